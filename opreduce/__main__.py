@@ -1,0 +1,5 @@
+import sys
+
+from opreduce.cli import main
+
+sys.exit(main())

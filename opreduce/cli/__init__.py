@@ -1,0 +1,91 @@
+"""The command line: dispatch and the one error boundary.
+
+A command is a module with `EXAMPLE`, `add_arguments(parser)` and `run(args) -> exit status`, loaded on demand.
+"""
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from opreduce import __version__
+from opreduce.errors import InputError, did_you_mean
+
+COMMANDS = {
+    "reduce": "cut an ONNX Runtime build down to what configs or models need",
+    "restore": "undo the in-place reduction of a checkout from before 1.11",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(self.prog, f"{message}. See '{self.prog} --help'.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _dispatch(_with_underscores(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"{error.filename or 'opreduce'}: {error.strerror or error}.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _with_underscores(argv: Sequence[str]) -> list[str]:
+    """`-` and `_` are the same in long flags."""
+    words = list(argv)
+    for position, word in enumerate(words):
+        if word == "--":
+            break
+        if word.startswith("--"):
+            flag, equals, value = word[2:].partition("=")
+            words[position] = "--" + flag.replace("-", "_") + equals + value
+    return words
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["--version"]:
+        print(f"opreduce {__version__}")
+        return 0
+    name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
+    if name is None:
+        return _list_commands(words)
+    command = importlib.import_module(f"opreduce.cli.{name.replace(' ', '_').replace('-', '_')}")
+    parser = _Parser(
+        prog=f"opreduce {name}",
+        description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + ".",
+        epilog=f"example:\n  {command.EXAMPLE}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return int(command.run(parser.parse_intermixed_args(words[len(name.split()) :])))
+
+
+def _list_commands(words: list[str]) -> int:
+    typed = " ".join(word for word in words[:2] if not word.startswith("-"))
+    names = [name for name in COMMANDS if not typed or name.split()[0] == typed]
+    if not names:
+        hint = did_you_mean(typed, COMMANDS) or did_you_mean(typed.split()[0], COMMANDS)
+        raise InputError("opreduce", f"there is no command '{typed}'.{hint} See 'opreduce --help'.")
+    asked = bool({"-h", "--help"} & set(words))
+    rows = [f"  {name:<17}{COMMANDS[name]}" for name in names]
+    lines = ["usage: opreduce COMMAND ... | --version", "", *rows, "", "'opreduce COMMAND --help' has an example."]
+    print("\n".join(lines), file=sys.stdout if asked else sys.stderr)
+    return 0 if asked else 2

@@ -1,0 +1,49 @@
+"""What every command that makes a Plan does with it."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+
+from opreduce import reports
+from opreduce.plan import Plan
+from opreduce.writer import write
+
+_WARNINGS_SHOWN = 20
+
+
+def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry_run", action="store_true", help="write nothing, and show the diff")
+    parser.add_argument("--format", choices=reports.FORMATS, help="the report (default: text; diff in a dry run)")
+
+
+def finish(plan: Plan, args: argparse.Namespace) -> int:
+    """Write the plan unless this is a dry run, and report it."""
+    if not args.dry_run:
+        write(plan)
+    warn(plan.warnings)
+    show(plan, args.format or ("diff" if args.dry_run else "text"))
+    return 0
+
+
+def warn(warnings: Iterable[str]) -> None:
+    warnings = list(warnings)
+    for warning in warnings[:_WARNINGS_SHOWN]:
+        print(f"warning: {warning}", file=sys.stderr)
+    if len(warnings) > _WARNINGS_SHOWN:
+        print(f"warning: {len(warnings) - _WARNINGS_SHOWN} more; --format json lists them all.", file=sys.stderr)
+
+
+def show(plan: Plan, report_format: str) -> None:
+    report = reports.render(plan, report_format)
+    if report_format == "diff" and sys.stdout.isatty():
+        from opreduce.reports.diff import print_coloured
+
+        print_coloured(report)
+    else:
+        emit(report)
+
+
+def emit(content: bytes) -> None:
+    """Put a result on stdout, the same bytes in any locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content)

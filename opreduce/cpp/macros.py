@@ -1,0 +1,121 @@
+"""Expansion of a file's own macros. `#if` is not evaluated: a macro defined in several branches has variants."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from opreduce.cpp.tokens import Directive, arguments
+
+DEPTH_LIMIT = 64
+SIZE_LIMIT = 4 << 20  # characters produced by one expansion
+
+_DEFINE = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
+_BODY_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\s*##\s*|#\s*\w+|\w+|[{}]')
+_NAME = re.compile(r'"(?:[^"\\]|\\.)*"|\w+')
+_OPENING = re.compile(r"\s*\(")
+
+
+class ExpansionLimitError(Exception):
+    """A macro nests deeper, or grows larger, than any real one."""
+
+
+class Macro:
+    def __init__(self, definition: str) -> None:
+        match = _DEFINE.match(definition)
+        name, parameters, body = match.groups() if match else ("", None, "")
+        self.name: str = name
+        self.body: str = body.strip()
+        self.parameters = None if parameters is None else [part.strip() for part in parameters.split(",")]
+
+    @cached_property
+    def _template(self) -> str:
+        """The body as a format string, with one field per parameter."""
+        names = ["__VA_ARGS__" if name == "..." else name for name in self.parameters or ()]
+        fields = {name: f"{{{position}}}" for position, name in enumerate(names)}
+        fields |= {"#" + name: f'"{field}"' for name, field in fields.items()} | {"{": "{{", "}": "}}", "##": ""}
+
+        def convert(match: re.Match[str]) -> str:
+            token = match[0]
+            if token[0] == '"':
+                return token.replace("{", "{{").replace("}", "}}")
+            return fields.get("".join(token.split()), token)
+
+        return _BODY_TOKEN.sub(convert, self.body)
+
+    def substitute(self, values: list[str]) -> str | None:
+        """The body with these arguments; None if their number is wrong."""
+        count = len(self.parameters or ())
+        if self.parameters and self.parameters[-1] == "..." and len(values) >= count - 1:
+            values = [*values[: count - 1], ", ".join(values[count - 1 :])]
+        if len(values) != count:
+            return None
+        if self._template.count("{") * max(map(len, values), default=0) > SIZE_LIMIT * 16:
+            raise ExpansionLimitError
+        return self._template.format(*values)
+
+
+class Macros:
+    """The macros in force at a point of a file. `is_opaque` names those that are never expanded."""
+
+    def __init__(self, is_opaque: Callable[[str], object] = lambda name: False) -> None:
+        self.variants: dict[str, list[Macro]] = {}
+        self._is_opaque = is_opaque
+        self._budget = 0
+        self._variant = self._variants_seen = 0
+
+    def copy(self) -> "Macros":
+        other = Macros(self._is_opaque)
+        other.variants = dict(self.variants)
+        return other
+
+    def apply(self, directives: Iterable[Directive]) -> None:
+        for directive in directives:
+            if directive.keyword == "undef":
+                self.variants.pop(directive.rest, None)
+            elif directive.keyword == "define":
+                macro = Macro(directive.rest)
+                if not self._is_opaque(macro.name):
+                    self.variants[macro.name] = [*self.variants.get(macro.name, ()), macro]
+
+    def expansions(self, code: str) -> list[str]:
+        """The code fully expanded, once for each variant of the macros that it uses."""
+        results: list[str] = []
+        self._variants_seen, self._budget = 1, SIZE_LIMIT
+        while len(results) < self._variants_seen:
+            self._variant = len(results)
+            results.append(self._expand(code, ()))
+        return list(dict.fromkeys(results))
+
+    def _expand(self, code: str, active: tuple[str, ...]) -> str:
+        if self.variants.keys().isdisjoint(_NAME.findall(code)):
+            return code
+        if len(active) > DEPTH_LIMIT:
+            raise ExpansionLimitError
+        parts, done, position = [], 0, 0
+        while match := _NAME.search(code, position):
+            position, name = match.end(), match[0]
+            if name in self.variants and name not in active and (call := self._call(name, code, position, active)):
+                parts += [code[done : match.start()], call[0]]
+                done = position = call[1]
+        return "".join([*parts, code[done:]])
+
+    def _call(self, name: str, code: str, end: int, active: tuple[str, ...]) -> tuple[str, int] | None:
+        variants = self.variants[name]
+        self._variants_seen = max(self._variants_seen, len(variants))
+        macro = variants[min(self._variant, len(variants) - 1)]
+        values: list[str] = []
+        if macro.parameters is not None:
+            opening = _OPENING.match(code, end)
+            found = opening and arguments(code, opening.end() - 1)
+            if not found:
+                return None
+            values, end = found
+            if not self.variants.keys().isdisjoint(_NAME.findall(code, opening.end() if opening else 0, end)):
+                values = [self._expand(value, (*active, "")) for value in values]
+        body = macro.substitute(values)
+        if body is None:
+            return None
+        self._budget -= len(body) + 16
+        if self._budget < 0:
+            raise ExpansionLimitError
+        return self._expand(body, (*active, name)), end

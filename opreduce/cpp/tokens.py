@@ -1,0 +1,115 @@
+"""The lexical level: comments, literals, directives and brackets.
+
+Whatever is hidden is overwritten with spaces, so an offset means the same in the text and in its code.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+# An unclosed comment or string takes the rest of its file or line, which keeps the cost linear.
+_LITERAL = (
+    r""""(?<=R")(?P<fence>[^()\s"\\]{0,16})\((?s:.*?)(?:\)(?P=fence)"|\Z)"""
+    r"""|"[^"\\\n]*(?:\\(?:\r\n|[\s\S])[^"\\\n]*)*"?"""
+    r"""|'(?<![0-9A-Fa-f]')(?:\\.[^'\n]{0,8}|[^'\\\n]{1,4})'"""
+)
+_COMMENT_OR_LITERAL = re.compile(r"//[^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*|/\*(?s:.*?)(?:\*/|\Z)|" + _LITERAL)
+_DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)([^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
+_PUNCTUATION = re.compile(r"\(|\)|\{|\}|,|" + _LITERAL)
+_PARENTHESES = re.compile(r"\(|\)|,|" + _LITERAL)
+_CONTINUATION = re.compile(r"\\\r?\n")
+_BOM = "\xef\xbb\xbf"
+
+
+class Directive(NamedTuple):
+    start: int
+    end: int
+    keyword: str
+    rest: str
+
+
+class Source:
+    """A C++ file. `code` is its text without comments and directives."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+        self.directives: list[Directive] = []
+        self.uncommented = _COMMENT_OR_LITERAL.sub(_hide_comment, "   " + text[3:] if text.startswith(_BOM) else text)
+        self.code = _DIRECTIVE.sub(self._take_directive, "\n" + self.uncommented)[1:]
+
+    def _take_directive(self, match: re.Match[str]) -> str:
+        rest = _CONTINUATION.sub(" ", match[2]) if "\\" in match[2] else match[2]
+        self.directives.append(Directive(match.start(), match.end() - 1, match[1], rest.strip()))
+        return blank(match[0])
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return list(accumulate(len(line) + 1 for line in self.text.split("\n")))
+
+    def line_of(self, offset: int) -> int:
+        return bisect_left(self._line_ends, offset + 1) + 1
+
+    def where(self, offset: int) -> str:
+        return f"{self.path}:{self.line_of(offset)}"
+
+
+def blank(text: str) -> str:
+    """Spaces of the same length, with the same lines."""
+    if "\n" not in text:
+        return " " * len(text)
+    return "\n".join([" " * len(line) for line in text.split("\n")])
+
+
+def _hide_comment(match: re.Match[str]) -> str:
+    text = match[0]
+    # A raw string's lines could pass for directives.
+    if text[0] == "/" or (match["fence"] is not None and "\n" in text):
+        return blank(text) if text[0] == "/" else '"' + blank(text[1:-1]) + '"'
+    return text
+
+
+def without_literals(code: str) -> str:
+    """The code with the inside of each string and character literal hidden."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: blank(match[0]), code)
+
+
+def split_list(code: str, opening: int, *, macro: bool = False) -> tuple[list[tuple[int, int]], int] | None:
+    """The spans of the items in the bracket at `opening`, and the offset after it; None if it never closes.
+
+    Only parentheses group the arguments of a macro.
+    """
+    spans, start, depth = [], opening + 1, 0
+    for match in (_PARENTHESES if macro else _PUNCTUATION).finditer(code, start):
+        token = match[0]
+        if token == ",":
+            if not depth:
+                spans.append((start, match.start()))
+                start = match.end()
+        elif token in "({":
+            depth += 1
+        elif token in ")}":
+            if not depth:
+                return [*spans, (start, match.start())], match.end()
+            depth -= 1
+    return None
+
+
+def arguments(code: str, opening: int, *, macro: bool = True) -> tuple[list[str], int] | None:
+    """The arguments of the call whose parenthesis is at `opening`, and the offset after it."""
+    closing = code.find(")", opening)
+    inside = code[opening + 1 : closing]
+    if closing > 0 and macro and "(" not in inside and '"' not in inside and "'" not in inside:
+        return [argument.strip() for argument in inside.split(",")], closing + 1
+    found = split_list(code, opening, macro=macro)
+    return found and ([code[start:end].strip() for start, end in found[0]], found[1])
+
+
+def includes(source: Source) -> Iterator[tuple[Directive, str]]:
+    """Each `#include` that names its file, with that name."""
+    for directive in source.directives:
+        if directive.keyword == "include" and directive.rest[:1] in ('"', "<"):
+            yield directive, directive.rest[1:-1]

@@ -1,0 +1,42 @@
+"""Reading input files, within a size limit."""
+
+import os
+import stat
+
+from opreduce.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+MIB = 1 << 20
+TEXT_LIMIT = 64 * MIB
+
+
+def read_bytes(path: StrPath, limit: int = TEXT_LIMIT) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            # A pipe has no size until it is read.
+            size = status.st_size if stat.S_ISREG(status.st_mode) else limit
+            content = file.read(size + 1) if size <= limit else None
+    except OSError as error:
+        raise InputError(os.fspath(path), f"cannot be read ({error.strerror}). Check the path.") from None
+    if content is None or len(content) > limit:
+        raise InputError(os.fspath(path), f"is larger than the limit of {limit // MIB} MiB. Is it the right file?")
+    return content
+
+
+def read_text(path: StrPath, limit: int = TEXT_LIMIT) -> str:
+    """A file that people write: UTF-8, with or without a BOM."""
+    text = read_bytes(path, limit).decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{os.fspath(path)}:1", "is not UTF-8 text (UTF-16, or a binary file). Save it as UTF-8.")
+    return text
+
+
+def read_source(path: StrPath) -> str:
+    """A source file, one character per byte, so that `source_bytes` gives back exactly what was read."""
+    return read_bytes(path).decode("latin-1")
+
+
+def source_bytes(text: str) -> bytes:
+    return text.encode("latin-1")

@@ -1,0 +1,76 @@
+"""What a user's models need from a runtime, and where each need came from."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+EVERY_OP = "*"
+
+
+class Origin(NamedTuple):
+    """A config and its line, a model and its node, or a rule."""
+
+    source: str
+    line: int = 0
+    detail: str = ""
+
+    def __str__(self) -> str:
+        place = f"{self.source}:{self.line}" if self.line else self.source
+        return f"{place} ({self.detail})" if self.detail else place
+
+
+class Arg(NamedTuple):
+    direction: Literal["Input", "Output"]
+    position: int
+
+    def __str__(self) -> str:
+        return f"{self.direction.lower()} {self.position}"
+
+
+ArgTypes = tuple[tuple[Arg, frozenset[str]], ...]
+
+
+class Need(NamedTuple):
+    """One op at one opset. An argument that `types` does not list may have any type within `allowed`."""
+
+    domain: str
+    op: str
+    opset: int | None  # None: every opset
+    origin: Origin
+    types: ArgTypes = ()
+    allowed: frozenset[str] | None = None  # None: every type
+
+    def types_of(self, arg: Arg) -> frozenset[str] | None:
+        """The types that the argument may have; None is every type."""
+        return dict(self.types).get(arg, self.allowed)
+
+
+class Needs:
+    """A set of needs. Each stands alone, so a union never loses what one side would keep."""
+
+    def __init__(self, needs: Iterable[Need] = (), warnings: Iterable[str] = ()) -> None:
+        first_of_each: dict[tuple[object, ...], Need] = {}
+        for need in needs:
+            first_of_each.setdefault((need.domain, need.op, need.opset, need.types, need.allowed), need)
+        self._needs = tuple(first_of_each.values())
+        self.warnings = tuple(dict.fromkeys(warnings))
+        self._by_op: dict[tuple[str, str], list[Need]] = {}
+        for need in self._needs:
+            self._by_op.setdefault((need.domain, need.op), []).append(need)
+
+    @classmethod
+    def union(cls, parts: Iterable["Needs"]) -> "Needs":
+        parts = list(parts)
+        return cls((need for part in parts for need in part), (text for part in parts for text in part.warnings))
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs.union((self, other))
+
+    def __iter__(self) -> Iterator[Need]:
+        return iter(self._needs)
+
+    def __len__(self) -> int:
+        return len(self._needs)
+
+    def of(self, domain: str, op: str) -> list[Need]:
+        """The needs that ask for this op, by name or as part of every op."""
+        return self._by_op.get((domain, op), []) + self._by_op.get((EVERY_OP, EVERY_OP), [])

@@ -1,0 +1,1 @@
+"""ONNX Runtime: from a checkout and Needs to a Plan."""

@@ -1,0 +1,18 @@
+"""Views of a Plan. Each format is a module with `render(plan) -> bytes`, loaded on demand."""
+
+import importlib
+
+from opreduce.plan import Plan
+
+FORMATS = ("text", "diff", "json", "markdown")
+
+
+def render(plan: Plan, report_format: str) -> bytes:
+    if report_format not in FORMATS:
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}")
+    report: bytes = importlib.import_module(f"opreduce.reports.{report_format}").render(plan)
+    return report
+
+
+def encode_lines(lines: list[str] | tuple[str, ...]) -> bytes:
+    return "".join(line + "\n" for line in lines).encode(errors="surrogateescape")
