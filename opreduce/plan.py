@@ -21,9 +21,24 @@ class Decision(NamedTuple):
     unsure: bool = False  # kept only because the answer could not be worked out
 
 
+class Finding(NamedTuple):
+    """Something wrong that a check found. Any finding makes the command exit 1."""
+
+    message: str
+    file: str = ""
+    line: int = 0
+    facts: Mapping[str, object] = {}  # the message's parts, for JSON
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.message}" if place else self.message
+
+
 class Plan(NamedTuple):
     edits: tuple[Edit, ...] = ()
     decisions: tuple[Decision, ...] = ()
     summary: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # generated folders: each is replaced whole, and holds only its edits
+    findings: tuple[Finding, ...] = ()
+    facts: Mapping[str, object] = {}  # the summary's parts, for JSON

@@ -16,7 +16,7 @@ _RETIRED = ".opreduce-old"
 def write(plan: Plan) -> list[str]:
     """Carry out the plan, and return the paths whose content changed."""
     inside: dict[str, list[Edit]] = {folder: [] for folder in plan.folders}
-    loose = []
+    loose: list[Edit] = []
     for edit in plan.edits:
         folder = next((folder for folder in plan.folders if edit.path.startswith(folder + os.sep)), None)
         (loose if folder is None else inside[folder]).append(edit)

@@ -16,7 +16,20 @@ from opreduce.errors import InputError, did_you_mean
 
 COMMANDS = {
     "reduce": "cut an ONNX Runtime build down to what configs or models need",
+    "hook": "make a checkout's build.py reduce with opreduce",
     "restore": "undo the in-place reduction of a checkout from before 1.11",
+    "config": "write the config that models need, with what the runtime adds at load",
+    "check": "list what a config's build would lack for the given models",
+    "explain": "say why each kernel and source file of an op is kept or dropped",
+    "lint": "find gaps and overlaps in a checkout's kernel registrations",
+    "size": "show where a built library's bytes are",
+    "torch allowlist": "print the PyTorch ops that root ops depend on",
+    "torch select": "write the selection files of a PyTorch or ExecuTorch selective build",
+    "torch check": "list what a selection lacks for the given models, traces or dumps",
+    "torch scan": "say which C++ registrations a selection keeps",
+    "tf op-defs": "write the C++ op structs of a TensorFlow pluggable device",
+    "tf select": "write TensorFlow's ops_to_register.h for the given graphs",
+    "tf check": "list what an ops_to_register.h lacks for the given graphs",
 }
 
 

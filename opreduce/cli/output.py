@@ -16,13 +16,20 @@ def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=reports.FORMATS, help="the report (default: text; diff in a dry run)")
 
 
+def add_check_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a command that only reports."""
+    formats = [name for name in reports.FORMATS if name != "diff"]
+    parser.add_argument("--format", choices=formats, default="text", help="the report (default: text)")
+    parser.set_defaults(dry_run=True)
+
+
 def finish(plan: Plan, args: argparse.Namespace) -> int:
     """Write the plan unless this is a dry run, and report it."""
     if not args.dry_run:
         write(plan)
     warn(plan.warnings)
     show(plan, args.format or ("diff" if args.dry_run else "text"))
-    return 0
+    return 1 if plan.findings else 0
 
 
 def warn(warnings: Iterable[str]) -> None:

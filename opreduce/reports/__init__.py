@@ -4,7 +4,7 @@ import importlib
 
 from opreduce.plan import Plan
 
-FORMATS = ("text", "diff", "json", "markdown")
+FORMATS = ("text", "diff", "json", "markdown", "github", "html")
 
 
 def render(plan: Plan, report_format: str) -> bytes:

@@ -30,7 +30,7 @@ class _InPlaceMatcher(difflib.SequenceMatcher[bytes]):
     """Pairs lines by number. Searching a table of near-equal lines for moves takes quadratic time."""
 
     def __init__(self, old: list[bytes], new: list[bytes]) -> None:
-        super().__init__()
+        super().__init__(None, [], [])
         self._equal = [before == after for before, after in zip(old, new, strict=True)]
 
     def get_matching_blocks(self) -> list[difflib.Match]:

@@ -8,7 +8,8 @@ from opreduce.plan import Decision, Plan
 def render(plan: Plan) -> bytes:
     decisions = ",\n".join("  " + json.dumps(_record(decision)) for decision in plan.decisions)
     outputs = [edit.path for edit in plan.edits if edit.content is not None]
-    head = {"summary": plan.summary, "warnings": plan.warnings, "outputs": outputs}
+    findings = [{"message": one.message, "file": one.file, "line": one.line, **one.facts} for one in plan.findings]
+    head = {"summary": plan.summary, **plan.facts, "warnings": plan.warnings, "findings": findings, "outputs": outputs}
     fields = "".join(f' "{key}": {json.dumps(value)},\n' for key, value in head.items())
     return f'{{\n{fields} "decisions": [\n{decisions}\n ]\n}}\n'.encode()
 

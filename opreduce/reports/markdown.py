@@ -12,6 +12,8 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")
 
 def render(plan: Plan) -> bytes:
     lines = ["## opreduce", "", *(f"- {escape(line.strip())}" for line in plan.summary)]
+    if plan.findings:
+        lines += ["", "### Findings", "", *(f"- {escape(str(finding))}" for finding in plan.findings)]
     if plan.warnings:
         lines += ["", "### Warnings", "", *(f"- {escape(warning)}" for warning in plan.warnings)]
     total = Counter(decision.file for decision in plan.decisions if decision.file)

@@ -1,8 +1,8 @@
-"""A few lines of summary."""
+"""The findings, and a few lines of summary."""
 
 from opreduce.plan import Plan
 from opreduce.reports import encode_lines
 
 
 def render(plan: Plan) -> bytes:
-    return encode_lines(plan.summary)
+    return encode_lines([*map(str, plan.findings), *plan.summary])
