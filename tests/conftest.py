@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from opreduce.cli import main
+
+FIXTURE = Path(__file__).parent.parent / "fixtures" / "kernel_registrations"
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process."""
+
+    def run(*words):
+        capfd.readouterr()
+        status = main([str(word) for word in words])
+        return Result(status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def path_from_env():
+    """The path in an environment variable; skips the test without it."""
+
+    def get(name):
+        if not os.environ.get(name):
+            pytest.skip(f"{name} is not set")
+        return Path(os.environ[name])
+
+    return get
