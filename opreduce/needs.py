@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 EVERY_OP = "*"
+ONNX_DOMAIN = "ai.onnx"
 
 
 class Origin(NamedTuple):
@@ -42,6 +43,25 @@ class Need(NamedTuple):
     def types_of(self, arg: Arg) -> frozenset[str] | None:
         """The types that the argument may have; None is every type."""
         return dict(self.types).get(arg, self.allowed)
+
+    @property
+    def limits_types(self) -> bool:
+        return bool(self.types) or self.allowed is not None
+
+    @property
+    def listed_types(self) -> frozenset[str]:
+        return (self.allowed or frozenset()).union(*(types for _, types in self.types))
+
+    def each_type(self) -> Iterator["Need"]:
+        """The need narrowed, in turn, to each type that it lists for an argument."""
+        for position, (arg, types) in enumerate(self.types):
+            for name in sorted(types):
+                yield self._replace(
+                    types=((arg, frozenset({name})), *self.types[:position], *self.types[position + 1 :])
+                )
+
+    def described_types(self) -> str:
+        return ", ".join(f"{arg} {' or '.join(sorted(types))}" for arg, types in self.types)
 
 
 class Needs:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from opreduce.closure import closure
 from opreduce.cpp.tokens import Directive, arguments
 
 DEPTH_LIMIT = 64
@@ -60,6 +61,7 @@ class Macros:
     def __init__(self, is_opaque: Callable[[str], object] = lambda name: False) -> None:
         self.variants: dict[str, list[Macro]] = {}
         self._is_opaque = is_opaque
+        self._words: dict[str, set[str]] = {}
         self._budget = 0
         self._variant = self._variants_seen = 0
 
@@ -69,6 +71,7 @@ class Macros:
         return other
 
     def apply(self, directives: Iterable[Directive]) -> None:
+        self._words = {}
         for directive in directives:
             if directive.keyword == "undef":
                 self.variants.pop(directive.rest, None)
@@ -76,6 +79,15 @@ class Macros:
                 macro = Macro(directive.rest)
                 if not self._is_opaque(macro.name):
                     self.variants[macro.name] = [*self.variants.get(macro.name, ()), macro]
+
+    def words_behind(self, name: str) -> set[str]:
+        """The words in a macro's body, and in the bodies of the macros that it uses."""
+        if name not in self._words:
+            self._words[name] = set(closure([name], self._words_in))
+        return self._words[name]
+
+    def _words_in(self, name: str) -> list[str]:
+        return [word for macro in self.variants.get(name, ()) for word in _NAME.findall(macro.body)]
 
     def expansions(self, code: str) -> list[str]:
         """The code fully expanded, once for each variant of the macros that it uses."""

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 from opreduce.errors import InputError, did_you_mean, excerpt
 from opreduce.files import MIB, StrPath, read_text
-from opreduce.needs import EVERY_OP, Arg, ArgTypes, Need, Needs, Origin
+from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin
 from opreduce.onnx_types import ALL_TYPES, canonical_type
 
-ONNX_DOMAIN = "ai.onnx"
 GLOBAL_TYPES = "!globally_allowed_types"
 ALL_OPS = "!no_ops_specified_means_all_ops_are_required"
 

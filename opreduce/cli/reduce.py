@@ -1,0 +1,16 @@
+import argparse
+
+from opreduce.api.ort import reduce
+from opreduce.cli.output import add_plan_arguments, finish
+from opreduce.cli.reduction_arguments import add_reduction_arguments, inputs_of, options_of
+
+EXAMPLE = "opreduce reduce model.ort --ort_root onnxruntime --cmake_build_dir build/MinSizeRel --enable_type_reduction"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reduction_arguments(parser)
+    add_plan_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return finish(reduce(inputs_of(args), args.ort_root, args.cmake_build_dir, options_of(args)), args)

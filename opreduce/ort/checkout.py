@@ -1,0 +1,128 @@
+"""An ONNX Runtime checkout: where its files are, and what differs between releases."""
+
+import os
+import re
+from functools import cached_property
+
+from opreduce.cpp.tokens import Source
+from opreduce.errors import InputError, did_you_mean, excerpt
+from opreduce.files import StrPath, read_source
+from opreduce.needs import ONNX_DOMAIN
+from opreduce.onnx_types import ALL_TYPES, canonical_type
+
+CPU = "cpu"
+GENERATED = "op_reduction.generated"
+OVERRIDES = "onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
+KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
+TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
+
+_CPU_TABLE = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
+_CONSTANTS = "include/onnxruntime/core/graph/constants.h"
+_PROVIDERS_CMAKE = "cmake/onnxruntime_providers.cmake"
+_PROVIDER_PARENTS = ("onnxruntime/core/providers", "onnxruntime/contrib_ops", "orttraining/orttraining/training_ops")
+_INCLUDED = re.compile(r'#include ["<]([^">\n]+)\.h[">]')
+_DOMAIN = re.compile(r'\b(k\w*Domain\w*)\s*(?:\[\s*\])?\s*=\s*"([^"]*)"')
+
+
+class Checkout:
+    """Paths are relative to the root, with forward slashes. Each file is read once."""
+
+    def __init__(self, root: StrPath | None = None) -> None:
+        self.root = os.path.abspath(_root_around(os.getcwd()) if root is None else root)
+        if not self.has(_CPU_TABLE):
+            raise InputError(self.root, f"has no {_CPU_TABLE}. Give --ort_root the top of an ONNX Runtime checkout.")
+        self.texts: dict[str, str] = {}
+        self._sources: dict[str, Source] = {}
+        self._listings: dict[str, list[str]] = {}
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.root, *relative.split("/"))
+
+    def has(self, relative: str) -> bool:
+        return os.path.isfile(self.path(relative))
+
+    def text(self, relative: str) -> str:
+        if relative not in self.texts:
+            self.texts[relative] = read_source(self.path(relative))
+        return self.texts[relative]
+
+    def source(self, relative: str) -> Source:
+        if relative not in self._sources:
+            self._sources[relative] = Source(relative, self.text(relative))
+        return self._sources[relative]
+
+    @cached_property
+    def reduces_in_place(self) -> bool:
+        """Before 1.11, CMake compiles the checkout's own tables."""
+        return GENERATED not in self.text(_PROVIDERS_CMAKE)
+
+    @cached_property
+    def domains(self) -> dict[str, str]:
+        """Each domain constant, with the domain's name in a config."""
+        return {name: value or ONNX_DOMAIN for name, value in _DOMAIN.findall(self.source(_CONSTANTS).uncommented)}
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """The element types that this release can name."""
+        registered = re.findall(r"REGISTER_TENSOR_TYPE\(([\w:]+)\)", self.text(TYPE_REGISTRY))
+        return ALL_TYPES & set(map(canonical_type, registered))
+
+    @cached_property
+    def providers(self) -> list[str]:
+        """The providers that have a registration table."""
+        folders = {name for parent in _PROVIDER_PARENTS for name in _listing(self.path(parent))}
+        return sorted(name for name in folders if self.table_files(name))
+
+    def select_providers(self, names: tuple[str, ...]) -> list[str]:
+        """CPU, which every build has, and then the named providers."""
+        chosen = {name.lower() for name in names} - {CPU}
+        if "all" in chosen:
+            chosen = chosen - {"all"} | set(self.providers) - {CPU}
+        for name in sorted(chosen):
+            if not name.isidentifier() or not self.table_files(name):
+                hint = did_you_mean(name, self.providers) or f" Use all, or one of {', '.join(self.providers)}."
+                raise InputError(self.root, f"has no kernel table for the provider {excerpt(name)}.{hint}")
+        return [CPU, *sorted(chosen)]
+
+    def table_files(self, provider: str) -> list[str]:
+        folders = [f"{parent}/{provider}" for parent in _PROVIDER_PARENTS]
+        paths = [f"{folder}/{name}" for folder in folders for name in _listing(self.path(folder))]
+        return [path for path in paths if path.endswith(".cc") and "BuildKernelCreateInfoFn" in self.text(path)]
+
+    def provider_files(self, provider: str) -> list[str]:
+        """Every header and source file of a provider's kernels."""
+        if provider not in self._listings:
+            self._listings[provider] = sorted(
+                f"{folder[len(self.root) + 1 :].replace(os.sep, '/')}/{name}"
+                for parent in _PROVIDER_PARENTS
+                for folder, _, names in os.walk(self.path(f"{parent}/{provider}"))
+                for name in names
+                if name.endswith((".cc", ".h")) and not name.startswith(".")
+            )
+        return self._listings[provider]
+
+    def includers(self, unit: str) -> list[str]:
+        """The CPU kernel files that include a header. Both are named without their suffix."""
+        return self._includers.get(unit.rpartition("/")[2], [])
+
+    @cached_property
+    def _includers(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.provider_files(CPU):
+            for header in _INCLUDED.findall(self.text(path)):
+                found.setdefault(header.rpartition("/")[2], []).append(path.rpartition(".")[0])
+        return found
+
+
+def _listing(folder: str) -> list[str]:
+    # Editors and macOS leave hidden twins of source files.
+    return sorted(name for name in os.listdir(folder) if name[0] != ".") if os.path.isdir(folder) else []
+
+
+def _root_around(start: str) -> str:
+    folder = start
+    while not os.path.isfile(os.path.join(folder, _CPU_TABLE)):
+        if os.path.dirname(folder) == folder:
+            raise InputError(start, "is not inside an ONNX Runtime checkout. Name one with --ort_root.")
+        folder = os.path.dirname(folder)
+    return folder

@@ -1,0 +1,89 @@
+"""Checkouts from before 1.11 are edited in place. A backup keeps the pristine text of each edited file."""
+
+import hashlib
+import json
+import os
+from typing import NamedTuple
+
+from opreduce.errors import InputError
+from opreduce.files import read_bytes, read_source, source_bytes
+from opreduce.ort.checkout import Checkout
+from opreduce.plan import Edit
+
+BACKUP = ".opreduce-backup.json"
+FORMAT = 1
+# Goes on the end, so that line numbers stay. A file without it is pristine, whatever the backup says.
+STAMP = "// Reduced by opreduce. 'opreduce restore' brings the original back."
+
+
+class _Saved(NamedTuple):
+    pristine: str
+    outputs: list[str]  # hashes of what we wrote: two, because a run can die between the backup and the file
+
+
+class Backup:
+    """Makes the checkout read pristine text, and plans edits from it."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self._path = checkout.path(BACKUP)
+        self._saved = {
+            path: saved
+            for path, saved in self._read().items()
+            if checkout.has(path) and self._is_our_output(path, saved)
+        }
+        checkout.texts.update({path: saved.pristine for path, saved in self._saved.items()})
+
+    def edits(self, reduced: dict[str, str]) -> list[Edit]:
+        """Edits that leave these texts in the checkout, and every other file pristine."""
+        edits, saved = [], {}
+        for path in sorted(reduced.keys() | self._saved.keys()):
+            pristine, present = self._checkout.text(path), read_bytes(self._checkout.path(path))
+            if STAMP in pristine:
+                raise InputError(self._checkout.path(path), f"is reduced, but {BACKUP} is gone. Restore it with git.")
+            text = reduced.get(path, pristine)
+            content = source_bytes(text if text == pristine else _stamped(text))
+            if content != present or text != pristine:
+                outputs = sorted({_digest(content), _digest(present)})
+                unchanged = content == present and path in self._saved
+                saved[path] = self._saved[path] if unchanged else _Saved(pristine, outputs)
+            edits.append(Edit(self._checkout.path(path), content, present, path))
+        if not reduced:
+            return [*edits, Edit(self._path, None)]
+        files = {path: one._asdict() for path, one in saved.items()}
+        return [Edit(self._path, json.dumps({"format": FORMAT, "files": files}, indent=1).encode()), *edits]
+
+    def _read(self) -> dict[str, _Saved]:
+        if not os.path.lexists(self._path):
+            return {}
+        try:
+            stored = json.loads(read_bytes(self._path))
+            if stored["format"] != FORMAT:
+                raise InputError(self._path, "was written by a later opreduce. Upgrade opreduce.")
+            saved = {path: _Saved(**fields) for path, fields in stored["files"].items()}
+            for path, (pristine, outputs) in saved.items():
+                if os.path.isabs(path) or ".." in path or not isinstance(outputs, list):
+                    raise ValueError(path)
+                source_bytes(pristine)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise InputError(self._path, "is damaged. Restore the reduced files with git, then delete it.") from None
+        return saved
+
+    def _is_our_output(self, path: str, saved: _Saved) -> bool:
+        text = read_source(self._checkout.path(path))
+        if _digest(source_bytes(text)) not in saved.outputs and (STAMP in text or "[opreduce]" in text):
+            raise InputError(
+                self._checkout.path(path),
+                "was edited after it was reduced, and those edits would be lost. "
+                "Copy them elsewhere, restore the file with git, and apply them again.",
+            )
+        return STAMP in text
+
+
+def _stamped(text: str) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return text + ("" if text.endswith("\n") else newline) + STAMP + newline
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,68 @@
+"""Checks the names in a config against the checkout."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from opreduce.errors import InputError, excerpt, one_slip_apart
+from opreduce.needs import EVERY_OP, Need, Needs
+from opreduce.ort.registry import Registry
+from opreduce.ort.schemas import known_ops
+
+# onnxruntime-extensions reads its own ops from the same config.
+_EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
+
+
+class Names:
+    def __init__(self, registry: Registry, *, allow_unknown: bool) -> None:
+        self._registry = registry
+        self._allow_unknown = allow_unknown
+        domains = (*registry.checkout.domains.values(), *(domain for domain, _ in known_ops()), *_EXTENSION_DOMAINS)
+        self._domains = {domain.lower(): domain for domain in domains}
+        self._resolved: dict[tuple[str, str], tuple[str, str] | None] = {}
+        self._warnings: list[str] = []
+
+    def resolve(self, needs: Needs) -> Needs:
+        """The needs of the ops that the runtime knows, spelt its way. Other ops leave a warning."""
+        resolved = []
+        for need in needs:
+            name = need.domain, need.op
+            if name not in self._resolved:
+                known = need.op == EVERY_OP or name in self._registry.by_op or name in known_ops()
+                self._resolved[name] = name if known else self._respell(need)
+            if spelling := self._resolved[name]:
+                resolved.append(need if spelling == name else need._replace(domain=spelling[0], op=spelling[1]))
+        return Needs(resolved, (*needs.warnings, *self._warnings))
+
+    @cached_property
+    def _ops(self) -> dict[str, dict[str, str]]:
+        """By domain and lower-case name, the ops of every provider: a config may serve other builds too."""
+        checkout = self._registry.checkout
+        ops: dict[str, dict[str, str]] = {}
+        for domain, op in (*known_ops(), *Registry(checkout, checkout.providers).by_op):
+            ops.setdefault(domain, {})[op.lower()] = op
+        return ops
+
+    def _respell(self, need: Need) -> tuple[str, str] | None:
+        domain = self._domains.get(need.domain.lower())
+        if domain in _EXTENSION_DOMAINS:
+            return None
+        if domain is None:
+            self._refuse_slip(need, "domain", need.domain, self._domains.values())
+        else:
+            ops = self._ops.get(domain, {})
+            if need.op.lower() in ops:
+                return domain, ops[need.op.lower()]
+            self._refuse_slip(need, "op", need.op, ops.values())
+        home = next((home for home, ops in self._ops.items() if need.op.lower() in ops), None) if domain else None
+        hint = f"The runtime has it in the domain {home}." if home else "That is fine for a custom op."
+        self._warnings.append(f"{need.origin}: the runtime has no op {excerpt(need.op)} in {need.domain}. {hint}")
+        return None
+
+    def _refuse_slip(self, need: Need, kind: str, name: str, known: Iterable[str]) -> None:
+        typed_by_hand = need.origin.line and not self._allow_unknown
+        if typed_by_hand and (close := sorted(other for other in known if one_slip_apart(name, other))):
+            raise InputError(
+                need.origin,
+                f"unknown {kind} {excerpt(name)}. Did you mean {' or '.join(map(repr, close))}? "
+                "If it is a custom one, pass --allow_unknown_ops.",
+            )

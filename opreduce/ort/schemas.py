@@ -1,0 +1,56 @@
+"""Which arguments of an op each type constraint binds. `python -m opreduce.ort.make_schemas` makes the data."""
+
+import os
+from functools import cache
+from typing import NamedTuple
+
+from opreduce.files import read_text
+from opreduce.needs import Arg
+
+DATA = os.path.join(os.path.dirname(__file__), "schemas.tsv")
+
+
+class Parameter(NamedTuple):
+    arg: Arg
+    variadic: bool
+    names: list[str]  # a kernel names a constraint by the schema's type name, or by the parameter's own
+
+    def binds(self, arg: Arg) -> bool:
+        return arg == self.arg or (self.variadic and arg.direction == self.arg.direction and arg > self.arg)
+
+
+class Schema(NamedTuple):
+    since: int
+    parameters: list[Parameter]
+
+    def bound_by(self, constraint: str) -> list[Parameter]:
+        by_type = [parameter for parameter in self.parameters if parameter.names[0] == constraint]
+        return by_type or [parameter for parameter in self.parameters if parameter.names[1] == constraint]
+
+
+@cache
+def known_ops() -> dict[tuple[str, str], str]:
+    """Each (domain, op) that has a schema, with its unparsed versions."""
+    rows = (line.split("\t", 2) for line in read_text(DATA).splitlines() if not line.startswith("#"))
+    return {(domain, op): versions for domain, op, versions in rows}
+
+
+@cache
+def versions_of(domain: str, op: str) -> list[Schema]:
+    return [_parse(version) for version in known_ops().get((domain, op), "").split("\t") if version]
+
+
+def schema_at(domain: str, op: str, opset: int) -> Schema | None:
+    return next((schema for schema in reversed(versions_of(domain, op)) if schema.since <= opset), None)
+
+
+def _parse(version: str) -> Schema:
+    since, inputs, outputs = version.split(";")
+    return Schema(
+        int(since),
+        [
+            Parameter(first._replace(position=position), parameter.endswith("+"), parameter.rstrip("+").split(":"))
+            for first, parameters in ((Arg("Input", 0), inputs), (Arg("Output", 0), outputs))
+            for position, parameter in enumerate(filter(None, parameters.split(",")))
+        ],
+    )

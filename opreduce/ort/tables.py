@@ -1,0 +1,66 @@
+"""Upstream's job: the reduced registration tables and the type overrides, with a decision for each entry."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opreduce.ort.checkout import OVERRIDES
+from opreduce.ort.decide import Selection, Verdict
+from opreduce.ort.excluder import exclude
+from opreduce.ort.registry import TableFile
+from opreduce.ort.scanner import Entry
+from opreduce.ort.type_control import Override, inject, overrides
+from opreduce.plan import Decision
+
+
+class ReducedTables(NamedTuple):
+    texts: dict[str, str]  # by path in the checkout
+    decisions: list[Decision]
+    overrides: list[Override]
+    summary: list[str]
+    warnings: list[str]
+
+
+def reduce_tables(selection: Selection) -> ReducedTables:
+    registry, texts = selection.registry, {}
+    decisions: list[Decision] = []
+    summary = []
+    for provider in registry.providers:
+        first = len(decisions)
+        for file in (file for file in registry.files if file.provider == provider):
+            verdicts = selection.verdicts(file)
+            dropped, kept = ([entry for entry, verdict in verdicts if verdict.kept is side] for side in (False, True))
+            texts[file.source.path] = exclude(file.source, dropped, kept)
+            decisions += (_decision(file, entry, verdict, registry.checkout.domains) for entry, verdict in verdicts)
+        summary.append(_tally(provider, decisions[first:]))
+    found = overrides(selection)
+    texts[OVERRIDES] = inject(registry.checkout, found)
+    if found:
+        summary.append(f"types: {len(found)} override{'s' * (len(found) > 1)} for untyped kernels")
+    if unsure := sum(decision.unsure for decision in decisions):
+        summary.append(f"{unsure} kept because their types or form could not be worked out; --format json says which")
+    return ReducedTables(texts, decisions, found, summary, [*selection.listed.warnings, *_unserved(selection)])
+
+
+def _decision(file: TableFile, entry: Entry, verdict: Verdict, domains: dict[str, str]) -> Decision:
+    source, kernel = file.source, entry.kernel
+    facts: dict[str, object] = {"kind": "entry", "provider": file.provider}
+    if kernel is None:
+        subject = " ".join([file.provider, *source.code[entry.start : entry.end].split()])
+    else:
+        subject = " ".join((file.provider, kernel.op, kernel.opsets, *kernel.tokens))
+        facts["domain"], facts["op"] = domains.get(kernel.domain, kernel.domain), kernel.op
+        facts["first_opset"], facts["last_opset"], facts["types"] = kernel[3:]
+    line = source.line_of(entry.start)
+    return Decision(subject, verdict.kept, verdict.reason, source.path, line, facts, verdict.unsure)
+
+
+def _tally(provider: str, decisions: list[Decision]) -> str:
+    kept = [decision for decision in decisions if decision.kept]
+    ops = {(decision.facts.get("domain"), decision.facts.get("op")) for decision in kept}
+    return f"{provider}: kept {len(kept):,} of {len(decisions):,} kernels, for {len(ops):,} ops"
+
+
+def _unserved(selection: Selection) -> Iterator[str]:
+    providers = " or ".join(selection.registry.providers)
+    for need, lacking in selection.unserved():
+        yield f"{need.origin}: no {providers} kernel in this checkout serves {lacking}."
