@@ -1,0 +1,56 @@
+"""From models to a config, and checks of configs and checkouts."""
+
+import os
+from collections.abc import Iterable
+
+from opreduce.errors import InputError
+from opreduce.files import StrPath
+from opreduce.needs import EVERY_OP, Needs
+from opreduce.plan import Edit, Plan
+from opreduce.readers.config_text import config_text, keeps_global_types
+from opreduce.readers.inputs import Progress, kind_of, read_needs
+
+__all__ = ["config", "read_needs"]
+
+
+def config(
+    inputs: Iterable[StrPath],
+    output: StrPath | None = None,
+    *,
+    enable_type_reduction: bool = False,
+    optimization_level: str = "all",
+    ort_root: StrPath | None = None,
+    progress: Progress | None = None,
+) -> Plan:
+    """Plan the config that models and other configs need together. Its text is `facts["config"]`."""
+    path = None if output is None else os.fspath(output)
+    if path is not None and (not path or kind_of(path) != "config"):
+        raise InputError(path or "-o", "is no name for a config: a model may be lost. Name a .config file to write.")
+    if ort_root is not None:
+        from opreduce.ort.checkout import Checkout
+
+        ort_root = Checkout(ort_root).root
+    needs = read_needs(
+        inputs,
+        with_types=enable_type_reduction,
+        optimization_level=optimization_level,
+        ort_root=ort_root,
+        progress=progress,
+    )
+    text = config_text(needs)
+    ops = {(need.domain, need.op) for need in needs}
+    count = "every op" if (EVERY_OP, EVERY_OP) in ops else f"{len(ops):,} op{'s' * (len(ops) != 1)}"
+    return Plan(
+        edits=() if path is None else (Edit(os.path.realpath(path), text.encode(errors="surrogateescape")),),
+        summary=(f"{path or 'config'}: {count}",),
+        warnings=(*needs.warnings, *_lost_global_types(needs)),
+        facts={"config": text},
+    )
+
+
+def _lost_global_types(needs: Needs) -> list[str]:
+    limited = [] if keeps_global_types(list(needs)) else [need.origin.source for need in needs if need.allowed]
+    why = "one file cannot limit only some ops by global types, so its ops keep every type"
+    return [
+        f"{source}: {why}. To keep the limit, give reduce the inputs unmerged." for source in dict.fromkeys(limited)
+    ]
