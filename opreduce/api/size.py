@@ -1,0 +1,121 @@
+"""Where a built library's bytes are."""
+
+import os
+from collections.abc import Iterator
+from typing import get_args
+
+from opreduce.files import StrPath
+from opreduce.size.attribute import attribute, registrations
+from opreduce.size.image import Image
+from opreduce.size.library import read_library
+from opreduce.size.maps import LinkMap, how_to_map, read_map
+from opreduce.size.names import Registration, can_demangle
+from opreduce.size.reasons import read_reasons
+from opreduce.size.report import Basis, Item, Op, SizeReport, Total
+from opreduce.size.sources import Sources
+
+__all__ = ["SIZE_FORMATS", "Item", "Op", "SizeReport", "Total", "measure_size", "render_size"]
+
+SIZE_FORMATS = ("text", "json", "markdown", "html")
+
+
+def measure_size(
+    library: StrPath,
+    *,
+    link_map: StrPath | None = None,
+    against: StrPath | None = None,
+    against_map: StrPath | None = None,
+    budget: int | None = None,
+    ort_root: StrPath | None = None,
+    plan: StrPath | None = None,
+) -> SizeReport:
+    """Attribute every byte of an ELF, Mach-O, PE or WebAssembly library to a component, and kernels' bytes to ops."""
+    if against_map is not None and against is None:
+        raise ValueError("against_map needs against")
+    reasons = {} if plan is None else read_reasons(plan)
+    ours = _Input(library, link_map)
+    theirs = None if against is None else _Input(against, against_map)
+    inputs = [ours, theirs] if theirs else [ours]
+    warnings = [warning for one in inputs for warning in one.warnings()]
+    if theirs and ours.basis != theirs.basis:
+        warnings.append(_level(ours, theirs))
+    if theirs and (ours.image.format, ours.image.arch) != (theirs.image.format, theirs.image.arch):
+        warnings.append(f"{ours.path} and {theirs.path} are for different platforms.")
+    kernels = [registrations(one.image, one.link_map) for one in inputs]
+    providers = {kernel.provider.lower() for some in kernels for kernel in some}
+    sources = Sources(() if ort_root is None else _source_files(ort_root, providers))
+    report, *other = (one.report(some, sources) for one, some in zip(inputs, kernels, strict=True))
+    if plan is not None and (unplanned := sorted(report.kernels.keys() - reasons.keys())):
+        listed = ", ".join(unplanned[:5]) + ", ..." * (len(unplanned) > 5)
+        warnings.append(f"{ours.path} has ops that {os.fspath(plan)} does not keep ({listed}). Was it built from that?")
+    report = report._replace(against=other[0] if other else None, budget=budget, reasons=reasons)
+    return report._replace(warnings=tuple(dict.fromkeys(warnings)))
+
+
+def render_size(report: SizeReport, report_format: str = "text", *, top: int = 20) -> bytes:
+    """The report in one of SIZE_FORMATS. Text and Markdown have at most `top` rows to a table; 0 is all."""
+    if report_format == "json":
+        from opreduce.size.as_json import render as as_json
+
+        return as_json(report)
+    if report_format == "html":
+        from opreduce.size.as_page import render as as_page
+
+        return as_page(report)
+    from opreduce.size import as_tables
+
+    if report_format not in SIZE_FORMATS:
+        raise ValueError(f"format must be one of {', '.join(SIZE_FORMATS)}")
+    return (as_tables.text if report_format == "text" else as_tables.markdown)(report, top)
+
+
+class _Input:
+    def __init__(self, path: StrPath, link_map: StrPath | None) -> None:
+        self.path = os.fspath(path)
+        self.image: Image = read_library(path)
+        self.link_map = LinkMap() if link_map is None else read_map(link_map, self.image)
+
+    @property
+    def basis(self) -> Basis:
+        if self.link_map.pieces:
+            return "linker map"
+        if self.link_map.symbols or not self.image.stripped:
+            return "symbols"
+        return "exported symbols" if self.image.symbols else "sections"
+
+    def warnings(self) -> Iterator[str]:
+        if self.basis in ("sections", "exported symbols"):
+            yield f"{self.path} is stripped, so its code cannot be split by component or op. {how_to_map(self.image)}"
+        if not can_demangle(symbol.name for symbol in (*self.image.symbols, *self.link_map.symbols)):
+            yield f"{self.path} has C++ names that cannot be read here. Run: pip install pycxxfilt (Python 3.11 on)."
+
+    def report(self, kernels: set[Registration], sources: Sources) -> SizeReport:
+        by_op: dict[str, tuple[str, ...]] = {}
+        for kernel in sorted(kernels, key=lambda one: (one.op, one.domain, int(one.start), one)):
+            by_op[kernel.op] = (*by_op.get(kernel.op, ()), str(kernel))
+        items = tuple(attribute(self.image, self.link_map, sources))
+        return SizeReport(self.path, self.image.format, self.image.arch, self.image.size, self.basis, items, by_op)
+
+
+def _level(*inputs: _Input) -> str:
+    """Forget what is known of only one side, which would show as changes that are none."""
+    poor, rich = sorted(inputs, key=lambda one: get_args(Basis).index(one.basis))
+    if poor.basis == "symbols":
+        rich.link_map = LinkMap(symbols=rich.link_map.symbols)
+    else:
+        for one in inputs:
+            one.link_map, one.image = LinkMap(), one.image._replace(symbols=(), stripped=True)
+    return f"less is known of {poor.path}, so both are compared by {poor.basis}. Give each its map."
+
+
+def _source_files(root: StrPath, providers: set[str]) -> Iterator[tuple[str, str]]:
+    from opreduce.ort.checkout import CPU, Checkout
+
+    checkout = Checkout(root)
+    paths = [path for provider in sorted(providers | {CPU}) for path in checkout.provider_files(provider)]
+    for top in ("include/onnxruntime/core", "onnxruntime/core"):
+        for folder, folders, names in os.walk(checkout.path(top)):
+            folders[:] = [name for name in folders if name != "providers"]
+            relative = os.path.relpath(folder, checkout.root).replace(os.sep, "/")
+            paths += [f"{relative}/{name}" for name in names if name.endswith((".h", ".cc", ".cpp")) and name[0] != "."]
+    return ((path, checkout.text(path)) for path in paths)

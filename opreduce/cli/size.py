@@ -1,0 +1,67 @@
+"""opreduce size"""
+
+import argparse
+import re
+import sys
+from decimal import Decimal
+
+from opreduce.api.size import SIZE_FORMATS, measure_size, render_size
+from opreduce.cli.output import emit, warn
+from opreduce.errors import InputError, excerpt
+
+EXAMPLE = "opreduce size libonnxruntime.so --map libonnxruntime.map --format html > size.html"
+
+_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
+_AMOUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,_]\d{3}){1,4})(\.\d{1,9})?\s*([a-z]*)", re.ASCII)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", metavar="LIBRARY", help="an ELF, Mach-O, PE or WebAssembly file")
+    parser.add_argument("--map", metavar="FILE", help="its linker map; a stripped library needs one to be split up")
+    parser.add_argument("--against", metavar="OTHER", help="an earlier library to compare with")
+    parser.add_argument("--against_map", metavar="FILE", help="the linker map of OTHER")
+    parser.add_argument("--budget", metavar="BYTES", type=_bytes, help="exit 1 above this size: 1500000, 1.5MB, 900KiB")
+    parser.add_argument("--ort_root", metavar="DIR", help="the checkout, to place names and helpers more exactly")
+    parser.add_argument("--plan", metavar="FILE", help="the saved 'reduce --format json', to say why each op is there")
+    parser.add_argument("--format", choices=SIZE_FORMATS, default="text", help="the report (default: text)")
+    parser.add_argument("--top", metavar="N", type=_count, default=20, help="rows to a table (default: 20; 0: all)")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.against_map is not None and args.against is None:
+        raise InputError("opreduce size", "--against_map is the map of another library. Name that one with --against.")
+    report = measure_size(
+        args.library,
+        link_map=args.map,
+        against=args.against,
+        against_map=args.against_map,
+        budget=args.budget,
+        ort_root=args.ort_root,
+        plan=args.plan,
+    )
+    warn(report.warnings)
+    if args.format == "text" and sys.stdout.isatty():
+        from opreduce.size.as_tables import print_coloured
+
+        print_coloured(report, args.top)
+    else:
+        emit(render_size(report, args.format, top=args.top))
+    if report.over_budget:
+        print(f"{args.library}: is {report.size - args.budget:,} bytes over its budget.", file=sys.stderr)
+    return int(report.over_budget)
+
+
+def _bytes(text: str) -> int:
+    match = _AMOUNT.fullmatch(text.strip().lower())
+    if match and match[3] in _UNITS:
+        whole, fraction, unit = match[1], match[2] or "", _UNITS[match[3]]
+        # "1.500" bytes and "1,500 MB" each mean two things.
+        if not (fraction if unit == 1 else whole.count(",") == 1):
+            return int(Decimal(whole.replace(",", "") + fraction) * unit)
+    raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a clear size; write 1500000, 1.5MB or 1465KiB")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a count; write 0 for all rows")
+    return int(text)

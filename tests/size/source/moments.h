@@ -1,0 +1,3 @@
+namespace onnxruntime {
+int Moments(struct OpKernelContext* context);
+}
