@@ -1,13 +1,13 @@
-"""From models to a config, and checks of configs and checkouts."""
+"""From models to a config. `opreduce.api.checks` checks one."""
 
 import os
 from collections.abc import Iterable
 
-from opreduce.errors import InputError
+from opreduce.errors import InputError, excerpt
 from opreduce.files import StrPath
 from opreduce.needs import EVERY_OP, Needs
 from opreduce.plan import Edit, Plan
-from opreduce.readers.config_text import config_text, keeps_global_types
+from opreduce.readers.config_text import config_text, is_writable, keeps_global_types
 from opreduce.readers.inputs import Progress, kind_of, read_needs
 
 __all__ = ["config", "read_needs"]
@@ -43,7 +43,7 @@ def config(
     return Plan(
         edits=() if path is None else (Edit(os.path.realpath(path), text.encode(errors="surrogateescape")),),
         summary=(f"{path or 'config'}: {count}",),
-        warnings=(*needs.warnings, *_lost_global_types(needs)),
+        warnings=(*needs.warnings, *_lost_global_types(needs), *_unwritable(needs)),
         facts={"config": text},
     )
 
@@ -54,3 +54,9 @@ def _lost_global_types(needs: Needs) -> list[str]:
     return [
         f"{source}: {why}. To keep the limit, give reduce the inputs unmerged." for source in dict.fromkeys(limited)
     ]
+
+
+def _unwritable(needs: Needs) -> list[str]:
+    why = "is left out: a config cannot hold its name, and the runtime's own build does not need it"
+    names = {excerpt(f"{need.domain}:{need.op}"): need.origin for need in needs if not is_writable(need)}
+    return [f"{origin}: the custom op {name} {why}." for name, origin in names.items()]

@@ -1,6 +1,7 @@
 """Needs as the text of a config that ONNX Runtime's own parser reads too. Where the format falls short, it widens."""
 
 import json
+import re
 from collections.abc import Iterable
 from itertools import product
 
@@ -9,6 +10,7 @@ from opreduce.readers.config import ALL_OPS, GLOBAL_TYPES
 
 HEADER = "# Written by opreduce. Each line is domain;opset;ops."
 
+_NAME = re.compile(r"(?![0-9]+$)[^\s,;{}\[\]\"'!#]+")
 _ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 
@@ -27,9 +29,14 @@ def keeps_global_types(needs: list[Need]) -> bool:
     return bool(needs) and all(need.allowed for need in needs)
 
 
+def is_writable(need: Need) -> bool:
+    """A custom op may have a name that the format cannot hold. None of the runtime's own has."""
+    return bool(_NAME.fullmatch(need.domain) and _NAME.fullmatch(need.op))
+
+
 def op_lines(needs: Iterable[Need]) -> list[str]:
     by_op: dict[tuple[str, str], list[Need]] = {}
-    for need in needs:
+    for need in filter(is_writable, needs):
         by_op.setdefault((need.domain, need.op), []).append(need)
     by_line: dict[tuple[str, int], list[str]] = {}
     for (domain, op), found in sorted(by_op.items()):

@@ -65,7 +65,8 @@ def read_each(
 def input_files(paths: Iterable[StrPath]) -> list[str]:
     """The files that the inputs stand for. A folder stands for the models below it."""
     files: list[str] = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         if os.path.isdir(path):
             models = list(_models_in(path))
             if not models:

@@ -82,7 +82,8 @@ def _context(schema: Any, draw: random.Random) -> tuple[bytes, list[bytes]]:
         value = _attribute_value(schema, attribute, draw)
         if value is not None and (attribute.required or draw.random() < 0.6):
             node.attribute.append(onnx.helper.make_attribute(name, value))
-    shape, chosen = [4] * draw.randint(2, 4), {}
+    shape = [4] * draw.randint(2, 4)
+    chosen: dict[str, str] = {}
     types = []
     for parameter, name in zip(schema.inputs, node.input, strict=False):
         text = chosen.setdefault(parameter.type_str, draw.choice(sorted(parameter.types)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from opreduce.errors import InputError, excerpt
 from opreduce.graph import Graph, Node, Operand, Output
-from opreduce.needs import ONNX_DOMAIN, Arg, ArgTypes, Need, Origin
+from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Origin
 from opreduce.onnx_types import BY_NUMBER
 
 NESTING_LIMIT = 32  # about where protobuf, and so the runtime, gives up
@@ -17,7 +17,7 @@ INPUT, CONSTANT = "input", "constant"  # the kinds of node that are no op
 OTHER_TYPE = "other"  # a sequence, a map, or an element type that no kernel is chosen by
 
 _POSITIONS = 32  # more than any schema has; later arguments repeat a variadic one
-_WRITABLE = re.compile(r"(?![0-9]+$|\*$)[^\s,;{}\[\]\"'!#\\\x00-\x1f\ufeff\u200b]+")
+_NODE_ALONE = re.compile(r"""node (['"]).*\1""")
 
 
 class OpId(NamedTuple):
@@ -63,10 +63,9 @@ class Linked(NamedTuple):
 
 @cache
 def op_id(domain: str, op: str, opset: int, where: str) -> OpId:
-    """Refuses what no config can hold."""
     domain = domain or ONNX_DOMAIN
     for name in (domain, op):
-        if not _WRITABLE.fullmatch(name):
+        if name in ("", EVERY_OP) or ";" in name or not name.isprintable():
             raise InputError(where, f"is damaged ({excerpt(name)} is no name of an op or domain). Export it again.")
     if not 0 <= opset < 10**9:
         raise InputError(where, f"is damaged ({op} has opset {opset}). Export it again.")
@@ -180,6 +179,11 @@ def needs_of(linked: Linked, where: str, when: str = "", only: Iterable[int] | N
             place = f"node {excerpt(node.name)}" + (f" in {excerpt(node.scope)}" if node.scope else "")
             found[op, inputs, outputs] = Need(*op, Origin(where, 0, place + when), _arg_types(inputs, outputs))
     return list(found.values())
+
+
+def runs_everywhere(need: Need) -> bool:
+    """Whether a model's need is a node that runs as it is, and no choice of an optimizer or a processor."""
+    return bool(_NODE_ALONE.fullmatch(need.origin.detail)) and "; " not in need.origin.detail
 
 
 def _arg_types(inputs: tuple[str | None, ...], outputs: tuple[str | None, ...]) -> ArgTypes:

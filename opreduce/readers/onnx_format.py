@@ -31,7 +31,7 @@ class Node:
 
 
 class Attribute:
-    NAME, INT, TENSOR, GRAPH, GRAPHS, TYPE = 1, 3, 5, 6, 11, 20
+    NAME, TENSOR, GRAPH, GRAPHS = 1, 5, 6, 11
 
 
 class Tensor:

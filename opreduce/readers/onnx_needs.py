@@ -1,6 +1,7 @@
 """What an .onnx model needs: all that the runtime runs at each optimization level, here and elsewhere."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice, product
 
@@ -52,7 +53,9 @@ class OnnxReader:
                 cause = f"is cut off, or is no ONNX model ({error}). Export or download it again."
                 raise InputError(path, cause) from None
         since = self._wheel.since_version
-        needs = [need._replace(opset=since(need.domain, need.op, need.opset)) for need in needs]
+        needs = [
+            need._replace(opset=since(need.domain, need.op, need.opset)) for need in needs if need.op != "Constant"
+        ]
         return Needs(needs if self._with_types else (need._replace(types=()) for need in needs), warnings)
 
     def _needs(self, message: Message, model: OnnxModel, path: str) -> tuple[list[Need], list[str]]:
@@ -66,14 +69,14 @@ class OnnxReader:
             newer = "IR version" in str(refusal) or any(
                 version > wheel.newest_opsets.get(domain, version) for domain, version in model.opsets.items()
             )
-            if not (foreign or newer or refusal.lacks_kernel):
+            if refusal.blames_model and not foreign and not newer:
                 cause = f"does not load in onnxruntime {wheel.version}: {refusal}. Fix or export the model again."
                 raise InputError(path, cause) from None
             lost = f"{path}: onnxruntime {wheel.version} cannot load it ({refusal}), so every type is kept"
             warnings = [*warnings, f"{lost}, and every op that an optimizer could make."]
             needs, has_half, optimizers = [], True, optimizers or shipped_optimizers()
             foreign = [node for node in nodes if node.id[:2] not in model.functions or node.id[:2] in wheel.ops]
-        needs += (Need(*node.id, _origin(path, node)) for node in foreign if node.id.op != "Constant")
+        needs += (Need(*node.id, _origin(path, node)) for node in foreign)
         if optimizers:
             needs = list(with_function_bodies(Needs(needs), lambda domain, op, _: (domain, op) in wheel.cpu_ops))
         if optimizers and self._level != "disable":
@@ -124,8 +127,9 @@ class OnnxReader:
         for source in sources:
             try:
                 needs += self._optimized(source, path, {need.op for need in needs})
-            except Refusal:
+            except Refusal as refusal:
                 if source is copy:
+                    refusal.blames_model = False  # it loads unoptimized
                     raise
         # What follows from a guess has no types to trust.
         return [need._replace(types=()) for need in needs] if guess else needs, has_half
@@ -135,8 +139,9 @@ class OnnxReader:
         for level in self._levels[1:]:
             when = f", at optimization level {level}"
             if level == "basic":
-                unfolded = self._probe(copy, path, level, {_DISABLE: "ConstantFolding"})
-                yield from self._needs_of(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
+                with suppress(Refusal):  # some optimizers go wrong where nothing was folded
+                    unfolded = self._probe(copy, path, level, {_DISABLE: "ConstantFolding"})
+                    yield from self._needs_of(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
             for settings in [{}] if level == "basic" else variants:
                 linked = self._probe(copy, path, level, settings | {_DISABLE: "NchwcTransformer"})
                 yield from self._needs_of(linked, path, when)

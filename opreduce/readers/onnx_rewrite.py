@@ -13,8 +13,6 @@ STAND_IN = "opreduce stand-in"  # starts the name of each node and value that is
 
 _WEIGHT_BYTES = 4096  # below this a tensor may be a shape, which inference reads from the model itself
 _EXTERNAL = 1
-_FLOAT = 1
-_INT_ATTRIBUTE = 2
 
 
 class Copy(NamedTuple):
@@ -22,9 +20,7 @@ class Copy(NamedTuple):
     folder: str  # what the locations of its tensors are relative to
 
 
-def light_copy(
-    model: Message, path: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int] = lambda name: _FLOAT
-) -> Copy:
+def light_copy(model: Message, path: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int]) -> Copy:
     """The model with its weights left where they are, on disk, and the foreign ops cut out.
 
     A foreign node's outputs become inputs of the model, with the declared type or else `output_type(name)`.
@@ -128,12 +124,8 @@ class _Copier:
         return os.path.relpath(os.path.realpath(file), self._root)
 
     def _stand_ins(self, node: Message, declared: dict[str, Message | None]) -> list[bytes]:
-        """Nodes that read what the foreign node read, and that no optimizer folds or fuses; then its outputs."""
-        dtype = field(Attribute.NAME, "dtype") + field(Attribute.INT, _FLOAT) + field(Attribute.TYPE, _INT_ATTRIBUTE)
-        nodes = [
-            self._stand_in("RandomUniformLike", name, self._new_name()) + field(Node.ATTRIBUTE, dtype)
-            for name in filter(None, node.strings(Node.INPUT))
-        ]
+        """Nodes that read what the foreign node read, so that no fusion takes it away; then its outputs."""
+        nodes = [self._stand_in("Size", name, self._new_name()) for name in filter(None, node.strings(Node.INPUT))]
         for name in filter(None, node.strings(Node.OUTPUT)):
             source, described = self._new_name(), declared.get(name)
             encoded = described.encoded() if described and len(described) else _tensor_type(self._output_type(name))

@@ -15,7 +15,8 @@ DATA = os.path.join(os.path.dirname(__file__), "optimizers.tsv")
 Op = tuple[str, str]
 
 _SOURCES = "onnxruntime/core/optimizer"
-_CONTRIB, _NCHWC = "com.microsoft", "com.microsoft.nchwc"
+_CONTRIB, _NCHWC, _NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
+_QUANTIZED = re.compile(r"^Q[A-Z]|[Qq]uantize|Integer|NBits")
 _COMMENT = re.compile(r"//[^\n]*")
 _NAME = re.compile(r'"(?:com\.microsoft\.)?([A-Z]\w*)"')
 # A test of a node's op, whose names are matched and not made.
@@ -64,7 +65,7 @@ def _optimizer(path: str, domains: dict[str, set[str]]) -> Optimizer:
             makes.add((_NCHWC if "kMSNchwcDomain" in rest else _CONTRIB if "kMSDomain" in rest else ONNX_DOMAIN, op))
     mentions = frozenset(op for op in _NAME.findall(code) if op in domains)
     if "QLinear" in untested:  # the name is pasted together
-        makes |= {(domain, op) for op in domains if op.startswith("QLinear") for domain in domains[op]}
+        makes |= {(domain, op) for op in domains if op.startswith("QLinear") for domain in domains[op] - {_NHWC}}
     makes = {(domain, op) for domain, op in makes if op not in domains or domain in domains[op]}
     if f"{os.sep}qdq_transformer{os.sep}" in path:
         mentions = frozenset({"DequantizeLinear"})
@@ -87,16 +88,18 @@ def shipped_optimizers() -> list[Optimizer]:
     ]
 
 
-def could_make(ops: Iterable[str], optimizers: list[Optimizer], where: str, onnx_opset: int) -> Iterator[Need]:
+def could_make(ops: set[str], optimizers: list[Optimizer], where: str, onnx_opset: int) -> Iterator[Need]:
     """Whatever an optimizer makes that mentions one of the ops, or one made so, with any types."""
     maker: dict[Op, str] = {}
+    quantized = any(map(_QUANTIZED.search, ops))  # no optimizer quantizes a float model
 
     def made_from(op: str) -> Iterator[str]:
         for optimizer in optimizers:
             if op in optimizer.mentions:
                 for made in sorted(optimizer.makes):
-                    maker.setdefault(made, f"the optimizer {optimizer.name} may make it from {op}")
-                    yield made[1]
+                    if quantized or not _QUANTIZED.search(made[1]):
+                        maker.setdefault(made, f"the optimizer {optimizer.name} may make it from {op}")
+                        yield made[1]
 
     closure(sorted(ops), made_from)
     for (domain, op), why in maker.items():

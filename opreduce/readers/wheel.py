@@ -30,7 +30,7 @@ class Refusal(Exception):
 
     def __init__(self, error: Exception) -> None:
         super().__init__(" ".join(_NOISE.sub("", str(error)).split())[:400].rstrip("."))
-        self.lacks_kernel = type(error).__name__ == "NotImplemented"
+        self.blames_model = type(error).__name__ != "NotImplemented"  # another provider may have the kernel
 
 
 class Wheel:
