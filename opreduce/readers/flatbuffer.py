@@ -22,6 +22,11 @@ _U16 = struct.Struct("<H").unpack_from
 _PASSES = 8
 _TABLE_BYTES = 8
 
+# Names lie between the weights, and the system maps up to a huge page around each byte that is touched.
+_HUGE_PAGE_BITS = 21
+_HUGE_PAGES_HELD = 4
+_CAN_RELEASE = hasattr(mmap, "MADV_DONTNEED")
+
 
 class Flatbuffer:
     """`where` and `fix` go into the InputError for a damaged file."""
@@ -34,6 +39,7 @@ class Flatbuffer:
         self._budget = _PASSES * self._size
         self._strings: dict[int, str] = {}
         self._vtables: dict[int, tuple[int, ...]] = {}
+        self._touched: set[int] = set()
 
     @property
     def identifier(self) -> bytes:
@@ -84,9 +90,16 @@ class Flatbuffer:
         self._check(start + 4, count * item_size)
         return start + 4, count
 
+    def _touch(self, position: int) -> None:
+        self._touched.add(position >> _HUGE_PAGE_BITS)
+        if len(self._touched) > _HUGE_PAGES_HELD and isinstance(self.data, mmap.mmap) and _CAN_RELEASE:
+            self.data.madvise(mmap.MADV_DONTNEED)
+            self._touched.clear()
+
     def _string(self, start: int) -> str:
         text = self._strings.get(start)
         if text is None:
+            self._touch(start)
             first, length = self._vector(start, 1)
             self._charge(length)
             text = self._strings[start] = self.data[first : first + length].decode(errors="backslashreplace")

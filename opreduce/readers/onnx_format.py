@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from opreduce.needs import ONNX_DOMAIN
+from opreduce.onnx_types import BY_NUMBER
 from opreduce.readers.model_graph import OTHER_TYPE, NamedGraph, NamedNode, check_nesting, element_type, op_id
 from opreduce.readers.protobuf import Message, WireError
 
@@ -31,7 +32,7 @@ class Node:
 
 
 class Attribute:
-    NAME, TENSOR, GRAPH, GRAPHS = 1, 5, 6, 11
+    NAME, INT, TENSOR, GRAPH, GRAPHS = 1, 3, 5, 6, 11
 
 
 class Tensor:
@@ -54,6 +55,12 @@ class OnnxModel(NamedTuple):
     opsets: dict[str, int]
     graph: NamedGraph
     functions: dict[tuple[str, str], NamedGraph]  # by domain and name, with the nodes of every overload
+
+    def mentions(self, dtype: str) -> bool:
+        """Whether the model declares a value of this type, or has a node that is told to make one."""
+        graphs = [graph for top in (self.graph, *self.functions.values()) for graph in top.walk()]
+        told = (value for graph in graphs for node in graph.nodes for _, value in node.attributes)
+        return any(dtype in graph.types.values() for graph in graphs) or dtype in told
 
 
 def parse_onnx(model: Message, where: str, since_version: SinceVersion) -> OnnxModel:
@@ -114,7 +121,7 @@ class _Parser(NamedTuple):
         for attribute in node.messages(Node.ATTRIBUTE):
             graphs = attribute.messages(Attribute.GRAPH) + attribute.messages(Attribute.GRAPHS)
             subgraphs += [self.graph(graph, depth + 1) for graph in graphs]
-            attributes.append(("attribute", attribute.string(Attribute.NAME) if graphs else _digest(attribute)))
+            attributes.append((f".{attribute.string(Attribute.NAME)}", "graph" if graphs else _digest(attribute)))
         return NamedNode(
             op_id(domain, op, self.since_version(domain, op, self.opsets.get(domain)), self.where),
             node.string(Node.NAME),
@@ -128,5 +135,7 @@ class _Parser(NamedTuple):
 def _digest(attribute: Message) -> str:
     """What an attribute says about types. A tensor's values say nothing, and may be weights."""
     if tensor := attribute.message(Attribute.TENSOR):
-        return f"{attribute.string(Attribute.NAME)}:{tensor.integer(Tensor.DATA_TYPE)}"
+        return element_type(tensor.integer(Tensor.DATA_TYPE))
+    if Attribute.INT in attribute and attribute.string(Attribute.NAME).endswith(("to", "type")):
+        return BY_NUMBER.get(attribute.integer(Attribute.INT)) or str(attribute.integer(Attribute.INT))
     return hashlib.blake2b(attribute.encoded(), digest_size=16).hexdigest()

@@ -64,7 +64,7 @@ class OnnxReader:
         opset = model.opsets.get(ONNX_DOMAIN, wheel.newest_opsets[ONNX_DOMAIN])
         optimizers, warnings = self._checkout_optimizers
         try:
-            needs, has_half = self._from_wheel(message, model, path, foreign)
+            needs = self._from_wheel(message, model, path, foreign)
         except Refusal as refusal:
             newer = "IR version" in str(refusal) or any(
                 version > wheel.newest_opsets.get(domain, version) for domain, version in model.opsets.items()
@@ -74,7 +74,7 @@ class OnnxReader:
                 raise InputError(path, cause) from None
             lost = f"{path}: onnxruntime {wheel.version} cannot load it ({refusal}), so every type is kept"
             warnings = [*warnings, f"{lost}, and every op that an optimizer could make."]
-            needs, has_half, optimizers = [], True, optimizers or shipped_optimizers()
+            needs, optimizers = [], optimizers or shipped_optimizers()
             foreign = [node for node in nodes if node.id[:2] not in model.functions or node.id[:2] in wheel.ops]
         needs += (Need(*node.id, _origin(path, node)) for node in foreign)
         if optimizers:
@@ -82,7 +82,7 @@ class OnnxReader:
         if optimizers and self._level != "disable":
             made = could_make({node.id.op for node in nodes} | {need.op for need in needs}, optimizers, path, opset)
             needs += (need for need in made if self._level != "basic" or need.domain == ONNX_DOMAIN)
-        return other_targets.with_other_processors(needs, self._level, opset, has_half), warnings
+        return other_targets.with_other_processors(needs, self._level, opset, model.mentions(HALF)), warnings
 
     def _is_foreign(self, node: NamedNode, model: OnnxModel) -> bool:
         """A custom op, or one that only another provider runs."""
@@ -104,10 +104,7 @@ class OnnxReader:
             f"checkout's optimizers could make is kept. For a smaller build: pip install 'onnxruntime=={minor}.*'"
         ]
 
-    def _from_wheel(
-        self, message: Message, model: OnnxModel, path: str, foreign: list[NamedNode]
-    ) -> tuple[list[Need], bool]:
-        """The needs, and whether the model has float16 values."""
+    def _from_wheel(self, message: Message, model: OnnxModel, path: str, foreign: list[NamedNode]) -> list[Need]:
         guesses = self._type_guesses(model, foreign)
         for attempt, guess in enumerate(guesses, start=1):
             copy = light_copy(message, path, {node.id[:2] for node in foreign}, _lookup(guess))
@@ -118,9 +115,8 @@ class OnnxReader:
                 if attempt == len(guesses):
                     raise
         needs = self._needs_of(plain, path, "")
-        has_half = any(output.dtype == HALF for node in plain.graph.nodes for output in node.outputs)
         sources = [copy]
-        if has_half and len(self._levels) > 1:
+        if model.mentions(HALF) and len(self._levels) > 1:
             # The wheel fuses no node that it has no float16 kernel for, as other providers do. Its casts make it.
             with mapped_model(self._save(copy, "disable", {})) as data:
                 sources.append(Copy(data[:], copy.folder))
@@ -132,7 +128,7 @@ class OnnxReader:
                     refusal.blames_model = False  # it loads unoptimized
                     raise
         # What follows from a guess has no types to trust.
-        return [need._replace(types=()) for need in needs] if guess else needs, has_half
+        return [need._replace(types=()) for need in needs] if guess else needs
 
     def _optimized(self, copy: Copy, path: str, ops: set[str]) -> Iterator[Need]:
         variants = [{_INT8_ALLOWED: flag} for flag in "01"] if "DequantizeLinear" in ops else [{}]

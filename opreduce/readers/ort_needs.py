@@ -7,6 +7,7 @@ from opreduce.needs import ONNX_DOMAIN, Need, Needs, Origin
 from opreduce.readers.mapped import mapped_model
 from opreduce.readers.model_graph import link, needs_of
 from opreduce.readers.ort_format import NEWEST_VERSION, OrtModel, parse_ort
+from opreduce.readers.other_targets import CONTRIB
 
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
@@ -21,14 +22,19 @@ def read_ort(path: str, *, with_types: bool) -> Needs:
 
         replayed = [one for one in shipped_optimizers() if one.name.endswith(("_actions", "_activation_fusion"))]
         ops = {node.id.op for saved in model.saved for node in saved.nodes}
-        needs += could_make(ops, replayed, path, model.opsets.get("") or model.opsets.get(ONNX_DOMAIN, 1))
+        needs += could_make(ops, replayed, path, _onnx_opset(model))
         warnings.append(f"{path}: is too old to name what its saved optimizations make, so all they could is kept.")
     if model.version not in map(str, range(NEWEST_VERSION + 1)) and not model.version.startswith("1."):
         warnings.append(f"{path}: has format version {excerpt(model.version)}; the newest known is {NEWEST_VERSION}.")
     return Needs(needs if with_types else (need._replace(types=()) for need in needs), warnings)
 
 
+def _onnx_opset(model: OrtModel) -> int:
+    return max(model.opsets.get("") or model.opsets.get(ONNX_DOMAIN, 1), 1)
+
+
 def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
+    pools = any(node.id.op == "MaxPool" for node in model.graph.all_nodes())
     for saved in model.saved:
         targets = [node for node in saved.nodes if node.id.op not in _QUANTIZERS]
         place = "".join(f"node {excerpt(node.name)}; " for node in targets[:1])
@@ -37,3 +43,9 @@ def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
         if not saved.produced and len(targets) < len(saved.nodes):
             # Dropping the quantizers around a node makes no new op, but the node then meets the quantized type.
             yield from (Need(*node.id, origin) for node in targets)
+        if any(op.op == "QLinearConv" for op in saved.produced or ()):
+            # A build that replays optimizations also changes layouts.
+            origin = origin._replace(detail=f"{place}the QLinearConv that it becomes runs in NHWC layout")
+            yield Need(CONTRIB, "QLinearConv", 1, origin)
+            yield Need(ONNX_DOMAIN, "Transpose", _onnx_opset(model), origin)
+            yield from [Need(CONTRIB, "NhwcMaxPool", 1, origin)] * pools

@@ -1,0 +1,234 @@
+import importlib.util
+import os
+
+import numpy as np
+import onnx
+import pytest
+from model_builders import (
+    LEVELS,
+    branching,
+    conv,
+    dense,
+    model,
+    ops_in,
+    ops_of,
+    optimized,
+    quantized_conv,
+    saved,
+    types_of,
+    unary,
+    with_functions,
+)
+
+from opreduce.errors import InputError
+from opreduce.needs import Need, Origin
+from opreduce.readers import worker
+from opreduce.readers.inputs import read_needs
+from opreduce.readers.onnx_needs import OnnxReader
+from opreduce.readers.other_targets import with_other_processors
+from opreduce.readers.wheel import Wheel
+
+CUSTOM = ', "my": 2'
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads a model in this process, which is quicker than through the worker."""
+
+    def run(made, level="all", ort_root=None):
+        path = saved(made, tmp_path / "model.onnx") if isinstance(made, onnx.ModelProto) else made
+        return OnnxReader(str(tmp_path), True, level, ort_root).read(str(path))
+
+    return run
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("build", [dense, conv, lambda: conv("float16"), quantized_conv, branching, with_functions])
+def test_covers_what_the_wheel_runs_up_to_the_level(read, tmp_path, build, level):
+    needed = {(need.domain, need.op) for need in read(build(), level)}
+    for lower in list(LEVELS)[: list(LEVELS).index(level) + 1]:
+        assert ops_in(optimized(build(), tmp_path / "oracle.onnx", lower)) <= needed
+
+
+@pytest.mark.parametrize(
+    ("level", "added"), [("disable", set()), ("basic", {"Gemm"}), ("extended", {"Gemm", "com.microsoft:FusedGemm"})]
+)
+def test_keeps_nothing_of_a_higher_level(read, level, added):
+    assert ops_of(read(dense(), level)) == {"MatMul", "Add", "Relu"} | added
+
+
+def test_functions_become_their_bodies(read):
+    assert ops_of(read(with_functions(), "disable")) == {"Cos", "HardSigmoid", "Mul", "Softplus", "Tanh"}
+
+
+def test_subgraphs_have_types_and_since_versions(read):
+    needs = read(branching())
+    assert types_of(needs, "Sin") == types_of(needs, "Sqrt") == {"double"}
+    assert {(need.op, need.opset) for need in needs} >= {("Sin", 7), ("Sqrt", 13), ("If", 16), ("Loop", 16)}
+    assert str(needs.of("ai.onnx", "Sin")[0].origin).endswith("(node 'v2' in 'y/a')")
+
+
+def test_types_of_values_that_the_file_does_not_declare(read):
+    needs = read(model("g (int32[4] x) => (bool[4] y) { a = Cast<to=11>(x) b = Abs(a) y = Less(b, a) }"))
+    assert types_of(needs, "Abs") == types_of(needs, "Less", "Input", 1) == {"double"}
+    assert types_of(needs, "Less", "Output") == {"bool"}
+
+
+def test_a_domain_that_is_not_imported(read):
+    assert ops_of(read(unary("com.microsoft.Gelu"))) == {"com.microsoft:Gelu"}
+
+
+def test_ops_that_only_constant_folding_runs(read):
+    # The optimizer quantizes the float bias with ops of its own making, and folds them away.
+    text = """g (uint8[1,3,8,8] x) => (uint8[1,4,6,6] y) {
+        d = DequantizeLinear(x, s, z) v = DequantizeLinear(w, s, z) c = Conv(d, v, b) y = QuantizeLinear(c, s, z) }"""
+    needs = read(model(text, s=np.float32(0.5), z=np.uint8(0), w=np.ones((4, 3, 3, 3), np.uint8), b=(4,)), "basic")
+    assert {"Div", "Round", "Cast"} <= ops_of(needs)
+
+
+def test_int8_as_arm_and_as_x86_run_it(read):
+    needs = read(quantized_conv(np.int8))
+    assert types_of(needs, "QLinearConv") == {"int8_t", "uint8_t"}
+    assert {"com.microsoft:QLinearConv", "com.microsoft:NhwcMaxPool", "Transpose"} <= ops_of(needs)
+
+
+def test_float16_as_every_processor_runs_it(read):
+    needs = read(conv("float16"))
+    for op in ("Conv", "Relu", "FusedConv", "Cast"):
+        assert types_of(needs, op) == {"float", "MLFloat16"}
+    assert {"com.microsoft:NhwcFusedConv", "com.ms.internal.nhwc:MaxPool"} <= ops_of(needs)
+
+
+def test_float16_that_the_host_casts_away(read):
+    text = "g (float[4] x) => (float[4] y) { a = Cast<to=10>(x) b = Relu(a) y = Cast<to=1>(b) }"
+    assert "MLFloat16" in types_of(read(model(text)), "Relu")
+
+
+def test_nchwc_is_added_on_a_host_without_it():
+    needs = [Need("ai.onnx", op, 11, Origin("m", 0, "node 'n'")) for op in ("Conv", "Resize", "Add")]
+    blocked = {f"com.microsoft.nchwc:{op}" for op in ("Conv", "Upsample", "ReorderInput", "ReorderOutput")}
+    assert ops_of(with_other_processors(needs, "all", 11, False)) == ops_of(needs) | blocked | {"Reshape"}
+    assert ops_of(with_other_processors(needs, "extended", 11, False)) == ops_of(needs)
+    assert ops_of(with_other_processors(needs[1:], "all", 11, False)) == {"Resize", "Add"}
+
+
+def test_a_fusion_that_only_cuda_makes(read):
+    needs = read(model("g (float[2,4] x, float[4] m) => (float[2,4] y) { a = Add(x, m) y = Softmax(a) }"))
+    assert "CUDA" in needs.of("com.microsoft", "BiasSoftmax")[0].origin.detail
+
+
+def test_the_rest_of_a_model_with_a_custom_op_is_still_optimized(read):
+    text = "g (float[2,8] x) => (float[2,8] y) { a = MatMul(x, w) c = Add(a, b) d = Relu(c) y = my.Magic(d) }"
+    needs = read(model(text, imports=CUSTOM, w=(8, 8), b=(8,)))
+    assert ops_of(needs) == {"MatMul", "Add", "Relu", "Gemm", "com.microsoft:FusedGemm", "my:Magic"}
+    assert (types_of(needs, "Relu"), needs.of("my", "Magic")[0].opset, needs.warnings) == ({"float"}, 2, ())
+
+
+def test_no_type_is_trusted_after_a_custom_op_that_declares_none(read):
+    text = "g (string[1] x) => (float[?,?] y) { ids = my.Tokenize(x) e = Gather(w, ids) y = Relu(e) }"
+    needs = read(model(text, imports=CUSTOM, w=(8, 8)))
+    assert ops_of(needs) == {"Gather", "Relu", "my:Tokenize"}
+    assert types_of(needs, "Gather", "Input", 1) is None
+
+
+@pytest.mark.parametrize("spoil", ["opset", "ir_version"])
+def test_a_model_that_is_newer_than_the_wheel_keeps_all_it_could_need(read, spoil):
+    made = dense()
+    made.graph.node[-1].op_type = "Mish"
+    made.opset_import[0].version = 999 if spoil == "opset" else 18
+    made.ir_version = 99 if spoil == "ir_version" else 10
+    needs = read(made)
+    assert {"MatMul", "Gemm", "com.microsoft:FusedGemm", "Softplus"} <= ops_of(needs)
+    assert types_of(needs, "MatMul") is None
+    assert "cannot load it" in needs.warnings[0]
+
+
+def test_a_checkout_of_another_release_adds_what_its_optimizers_make(read, tmp_path):
+    sources = tmp_path / "ort/onnxruntime/core/optimizer"
+    sources.mkdir(parents=True)
+    template = (
+        'if (IsSupportedOptypeVersionAndDomain(node, "{}", {{13}})) graph.AddNode(Name("n"), "{}", "", kMSDomain);'
+    )
+    (sources / "new_fusion.cc").write_text(template.format("Relu", "TurboRelu"))
+    (sources / "other_fusion.cc").write_text(template.format("Tan", "TurboTan"))
+    (tmp_path / "ort/VERSION_NUMBER").write_text("9.1.0\n")
+    needs = read(unary("Relu"), ort_root=str(tmp_path / "ort"))
+    assert ops_of(needs) == {"Relu", "com.microsoft:TurboRelu"}
+    assert "pip install 'onnxruntime==9.1.*'" in needs.warnings[0]
+
+    (tmp_path / "ort/VERSION_NUMBER").write_text(Wheel("").version)
+    needs = read(unary("Relu"), ort_root=str(tmp_path / "ort"))
+    assert (ops_of(needs), needs.warnings) == ({"Relu"}, ())
+
+
+def with_external_data(folder):
+    folder.mkdir()
+    onnx.save(dense(), folder / "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    return folder / "m.onnx"
+
+
+def test_external_data_also_behind_links(read, tmp_path):
+    expected = ops_of(read(dense()))
+    path = with_external_data(tmp_path / "a")
+    assert ops_of(read(path)) == expected
+    (tmp_path / "blobs").mkdir()
+    for number, name in enumerate(("m.onnx", "m.data")):
+        (path.parent / name).rename(tmp_path / "blobs" / str(number))
+        (path.parent / name).symlink_to(f"../blobs/{number}")
+    assert ops_of(read(path)) == expected
+
+
+def test_faults_in_external_data(read, tmp_path):
+    path = with_external_data(tmp_path / "a")
+    os.truncate(path.parent / "m.data", 100)
+    with pytest.raises(InputError, match=r"'m\.data', which is cut off"):
+        read(path)
+    (path.parent / "m.data").unlink()
+    with pytest.raises(InputError, match=r"'m\.data', which is missing"):
+        read(path)
+    path.write_bytes(path.read_bytes().replace(b"m.data", b"../m.d"))
+    with pytest.raises(InputError, match="outside its folder"):
+        read(path)
+
+
+def test_a_retrained_model_needs_no_new_inference(tmp_path, monkeypatch):
+    formats, save = [], Wheel.save
+    monkeypatch.setattr(Wheel, "save", lambda *args: formats.append(args[-1]) or save(*args))
+    reader = OnnxReader(str(tmp_path), True, "all", None)
+    first = reader.read(str(saved(dense(64), tmp_path / "a.onnx")))
+    assert ".ort" in formats
+    formats.clear()
+    second = reader.read(str(saved(dense(48), tmp_path / "b.onnx")))
+    assert ".ort" not in formats
+    assert [need._replace(origin=None) for need in first] == [need._replace(origin=None) for need in second]
+
+
+def test_the_cache_does_not_mix_up_types(tmp_path):
+    reader = OnnxReader(str(tmp_path), True, "basic", None)
+    for number, name in ((1, "float"), (11, "double")):
+        text = f"g (int32[4] x) => (bool[4] y) {{ a = Cast<to={number}>(x) b = Abs(a) y = IsNaN(b) }}"
+        assert types_of(reader.read(str(saved(model(text), tmp_path / "m.onnx"))), "Abs") == {name}
+
+
+def test_invalid_models(read):
+    with pytest.raises(InputError, match="does not load in onnxruntime"):
+        read(unary("Relu", "string"))
+    deep = unary("Relu").graph
+    for _ in range(33):
+        outer = onnx.GraphProto()
+        outer.node.add(op_type="If").attribute.add(name="then_branch").g.CopyFrom(deep)
+        deep = outer
+    with pytest.raises(InputError, match="deeper than the limit"):
+        read(onnx.helper.make_model(deep))
+
+
+def test_without_the_wheel_the_message_has_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install 'opreduce\[onnx\]'"):
+        read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)
+
+
+def test_a_crash_of_the_wheel_names_the_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "_START", "import os, sys; sys.stdin.buffer.read(1); os._exit(70)")
+    with pytest.raises(InputError, match=r"m\.onnx: ended onnxruntime's process \(status 70\)"):
+        read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)
