@@ -93,7 +93,7 @@ class _Input:
         by_op: dict[str, tuple[str, ...]] = {}
         for kernel in sorted(kernels, key=lambda one: (one.op, one.domain, int(one.start), one)):
             by_op[kernel.op] = (*by_op.get(kernel.op, ()), str(kernel))
-        items = tuple(attribute(self.image, self.link_map, sources))
+        items = tuple(attribute(self.image, self.link_map, kernels, sources))
         return SizeReport(self.path, self.image.format, self.image.arch, self.image.size, self.basis, items, by_op)
 
 
@@ -118,4 +118,5 @@ def _source_files(root: StrPath, providers: set[str]) -> Iterator[tuple[str, str
             folders[:] = [name for name in folders if name != "providers"]
             relative = os.path.relpath(folder, checkout.root).replace(os.sep, "/")
             paths += [f"{relative}/{name}" for name in names if name.endswith((".h", ".cc", ".cpp")) and name[0] != "."]
-    return ((path, checkout.text(path)) for path in paths)
+    # The C++ wrapper is for applications, and repeats the names of the runtime's own classes.
+    return ((path, checkout.text(path)) for path in paths if "onnxruntime_cxx_" not in path)

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from html import escape
 from importlib.resources import files
+from os.path import basename, dirname
 from string import Template
 from typing import Literal, NamedTuple
 
@@ -30,7 +31,12 @@ class Page(NamedTuple):
 
 
 def render(plan: Plan) -> bytes:
-    columns = [Column("Group", "level"), Column("Op", "level"), Column("Subject", "name"), Column("Decision", "status")]
+    columns = [
+        Column("Group", "level"),
+        Column("Part", "level"),
+        Column("Subject", "name"),
+        Column("Decision", "status"),
+    ]
     columns += [Column("Why", "text"), Column("Place", "detail")]
     outputs = [edit.label or edit.path for edit in plan.edits if edit.content is not None]
     findings = [str(finding) for finding in plan.findings]
@@ -39,12 +45,13 @@ def render(plan: Plan) -> bytes:
 
 def _rows(plan: Plan) -> Iterator[tuple[str, ...]]:
     for one in plan.decisions:
-        op = one.facts.get("op")
-        folder, _, name = one.file.replace("\\", "/").rpartition("/")
-        if one.subject == one.file:  # a decision on a whole file
-            levels = "source files", folder.rpartition("/")[2] or name
+        kind, op = one.facts.get("kind"), one.facts.get("op")
+        file, folder = basename(one.file), basename(dirname(one.subject))
+        # Table entries are grouped by their table, and other decisions by what they are about.
+        if kind and kind != "entry":
+            levels = str(kind), str(op or file or folder or one.subject)
         else:
-            levels = name or "decisions", str(op) if op else one.subject
+            levels = file or "decisions", str(op or one.subject)
         status = "unsure" if one.unsure else "kept" if one.kept else "dropped"
         yield *levels, one.subject, status, one.reason, f"{one.file}:{one.line}" if one.line else one.file
 

@@ -117,17 +117,21 @@ function amountOf(node, format) {
 const hues = new Map();
 function colourOf(node) {
   if (statusAt !== undefined) {
-    return [node.unsure ? AMBER : GREEN, node.kept ? 0.5 + (0.5 * node.kept) / node.members.length : 0];
+    const share = node.kept / node.members.length;
+    return [2 * node.unsure > node.kept ? AMBER : GREEN, node.label || !share ? share : 0.6 + 0.6 * share];
   }
   if (changeAt !== undefined) {
     const share = Math.abs(node.change) / Math.max(node.size, node.size - node.change, 1);
-    return [node.change > 0 ? RED : GREEN, node.change ? 0.25 + 0.75 * Math.sqrt(share) : 0];
+    return [node.change > 0 ? RED : GREEN, node.change ? 0.05 + 1.2 * Math.sqrt(share) : 0];
   }
   // Steps of the golden angle keep neighbours apart, and a component keeps its colour in every view.
   const top = node.members[0][levels[0]];
   if (!hues.has(top)) hues.set(top, (210 + hues.size * 137.5) % 360);
   return [hues.get(top), node.label ? 0.4 : 1];
 }
+
+// A tile has room for only the start of a C++ name: leave out its namespaces and a plain return type.
+const brief = (name) => name.replace(/\b[a-z_][a-z_0-9]*::|\(anonymous namespace\)::/g, "").replace(/^(void|bool) /, "");
 
 function tile({ node, x, y, width, height }, className, parents, isFrame) {
   const label = node.label ?? texts[node.text];
@@ -140,7 +144,8 @@ function tile({ node, x, y, width, height }, className, parents, isFrame) {
   const [hue, strength] = colourOf(node);
   made.style.setProperty("--hue", hue);
   made.style.setProperty("--strength", strength);
-  if (width > 34 && height > 17) made.append(element("span", "", isFrame ? `${label} \u00b7 ${amount}` : label));
+  const text = measures.length ? brief(label.slice(0, 300)) : label;
+  if (width > 34 && height > 17) made.append(element("span", "", isFrame ? `${text} \u00b7 ${amount}` : text));
   if (width > 50 && height > 36 && !isFrame) made.append(element("span", "", amount));
   return made;
 }
@@ -222,7 +227,7 @@ function start() {
   for (const id of ["status", "area"]) Object.assign(byId(id), { hidden: byId(id).length < 2, onchange: update });
   const colours =
     statusAt !== undefined
-      ? "Area: decisions. Green has something kept, amber something unsure, grey nothing kept. "
+      ? "Area: decisions. Green: something is kept. Amber: mostly because unsure. Grey: nothing is. "
       : changeAt !== undefined
         ? "Red grew, green shrank. "
         : "";

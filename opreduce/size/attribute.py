@@ -7,7 +7,7 @@ from functools import cache
 from opreduce.size import image
 from opreduce.size.image import Image, Section, Symbol
 from opreduce.size.maps import FILL, POOL, LinkMap
-from opreduce.size.names import Registration, demangle, registration_in
+from opreduce.size.names import Registration, demangle, is_registration, registration_in, scopes_of
 from opreduce.size.owners import UNATTRIBUTED, Owners
 from opreduce.size.report import Item
 from opreduce.size.sources import Sources
@@ -28,15 +28,14 @@ _demangle = cache(demangle)
 
 
 def registrations(library: Image, link_map: LinkMap) -> set[Registration]:
-    names = {symbol.name for symbol in (*library.symbols, *link_map.symbols) if "ExecutionProvider_" in symbol.name}
-    return set(filter(None, map(registration_in, map(_demangle, names))))
+    """From every name, since folded functions have several for one body."""
+    names = {_demangle(one.name) for one in (*library.symbols, *link_map.symbols) if "ExecutionProvider_" in one.name}
+    return set(filter(None, map(registration_in, filter(is_registration, names))))
 
 
-def attribute(library: Image, link_map: LinkMap, sources: Sources) -> list[Item]:
+def attribute(library: Image, link_map: LinkMap, kernels: set[Registration], sources: Sources) -> list[Item]:
     runs = _runs(library, link_map)
-    # Folded functions have one body and several names, each of which may register a kernel.
-    aliases = {(_demangle(one.name), "") for one in library.symbols if "ExecutionProvider_" in one.name}
-    owners = Owners({(name, file) for _, name, file in runs} | aliases, sources)
+    owners = Owners({(name, file) for _, name, file in runs}, kernels, sources)
     short = cache(lambda file: _FOLDERS.sub("", file))
     items = []
     for (section, name, file), size in runs.items():
@@ -50,7 +49,8 @@ def attribute(library: Image, link_map: LinkMap, sources: Sources) -> list[Item]
             group, why = place, "no symbol covers these bytes"
         if not why and file in link_map.pulled_in:
             asker, symbol = link_map.pulled_in[file]
-            why = f"its object was linked because {short(asker)} names {symbol.partition('(')[0] or symbol}"
+            asker = short(asker).rpartition("(")[2].removesuffix(")")
+            why = f"{asker} pulls in its object, for {'::'.join(scopes_of(symbol)) or symbol}"
         items.append(Item(size, component, group, name or f"[{place}]", place, short(file), ops, why))
     _demangle.cache_clear()
     return sorted(items, key=lambda item: (-item.size, item))

@@ -1,7 +1,6 @@
 """ELF: Android and Linux."""
 
 import io
-import warnings
 from collections.abc import Iterator
 
 import lief
@@ -34,11 +33,9 @@ def read(content: bytes) -> Image:
     sections = [Section("ELF headers", image.HEADERS, offset, size) for offset, size in tables]
     sections += map(_section, binary.sections) if len(binary.sections) else _segments(binary)
     stripped = not len(binary.symtab_symbols)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # lief warns of each number that its enumerations lack
-        symbols = list(_symbols(binary, stripped))
+    symbols = in_file(_symbols(binary, stripped), sections)
     arch = getattr(header.machine_type, "name", "unknown").lower()
-    return Image("ELF", arch, len(content), sections, in_file(symbols, sections), stripped)
+    return Image("ELF", arch, len(content), sections, symbols, stripped)
 
 
 def _section(section: lief.ELF.Section) -> Section:

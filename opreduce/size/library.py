@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import warnings
 
 from opreduce.errors import InputError
 from opreduce.files import MIB, StrPath, read_bytes
@@ -44,11 +45,15 @@ def read_library(path: StrPath) -> Image:
     if name != "wasm":
         _load_lief()
     try:
-        image: Image = importlib.import_module(f"opreduce.size.{name}").read(content)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # lief warns of each number that its enumerations lack
+            image: Image = importlib.import_module(f"opreduce.size.{name}").read(content)
         if any(one.size and one.offset + one.size > len(content) for one in image.sections):
             raise Unreadable
     except Unreadable as error:
         raise InputError(where, str(error)) from None
+    except UnicodeDecodeError:  # from lief, for a segment's name
+        raise InputError(where, str(Unreadable())) from None
     return image
 
 

@@ -21,6 +21,8 @@ _OWN_SECTION = re.compile(
     r"\.(?:text(?:\.(?:unlikely|startup|hot|exit))?|rodata|t?data(?:\.rel(?:\.ro)?(?:\.local)?)?|rdata|[px]data"
     r"|gcc_except_table|ARM\.ex(?:idx|tab)\.text)(?:$|[.$](?P<name>.*))"
 )
+# GNU ld translates its headings, but not LOAD.
+_GNU_STARTS = ("Linker script and memory map", "Memory map", "LOAD ")
 _GNU_SECTION = re.compile(rf"( ?)(\S+|\*\* [a-z_ ]*[a-z]|) +0x({_HEX}) +0x({_HEX})(?: (.*))?")
 _GNU_LABEL = re.compile(rf" {{16}}0x({_HEX}) {{16}}(\S.*)")
 _LLD_LINE = re.compile(rf" *({_HEX}) +{_HEX} +({_HEX}) +\d{{1,10}} ( *)(\S.*)")
@@ -96,6 +98,11 @@ def _sizes_in_map(section: Section, library: Image) -> tuple[int, ...]:
     return (section.memory_size, -(-section.memory_size // 512) * 512 if library.format == "PE" else -1)
 
 
+def _loaded(library: Image) -> set[str]:
+    """Zero-filled thread-local data has no bytes, and shares its addresses with the next section."""
+    return {one.name for one in library.sections if one.address is not None and one.size}
+
+
 def _add_piece(found: LinkMap, address: int, size: int, section: str, file: str) -> bool:
     """Note an input section. False if its name alone names its symbol, as under -ffunction-sections."""
     if _POOLED.search(section):
@@ -113,9 +120,9 @@ def _add_piece(found: LinkMap, address: int, size: int, section: str, file: str)
 
 def _gnu(lines: list[str], library: Image) -> LinkMap:
     found = LinkMap()
-    start = next(at for at, line in enumerate(lines) if line in ("Linker script and memory map", "Memory map"))
+    start = next((at for at, line in enumerate(lines) if line.startswith(_GNU_STARTS)), 0)
     found.pulled_in = dict(_archive_members(lines[:start]))
-    loaded = {one.name for one in library.sections if one.address is not None}
+    loaded = _loaded(library)
     labels: list[list[Symbol]] = []  # per piece: the piece itself, then its labels
     inside, wants_labels, wrapped = False, False, ""
     for line in lines[start:]:
@@ -158,7 +165,7 @@ def _archive_members(lines: list[str]) -> Iterator[tuple[str, tuple[str, str]]]:
 
 def _lld(lines: list[str], library: Image) -> LinkMap:
     found = LinkMap()
-    loaded = {one.name for one in library.sections if one.address is not None}
+    loaded = _loaded(library)
     inside = is_code = wants_labels = False
     for match in filter(None, map(_LLD_LINE.fullmatch, lines)):
         address, size, depth, text = int(match[1], 16), int(match[2], 16), len(match[3]), match[4]
@@ -173,7 +180,8 @@ def _lld(lines: list[str], library: Image) -> LinkMap:
                     found.pieces.append(Symbol(address, size, "", POOL))
             elif is_section and size:
                 wants_labels = _add_piece(found, address, size, section[:-1], file)
-        elif inside and wants_labels and text[0] != "$":
+        # The section of a folded function bears only one of its names.
+        elif inside and text[0] != "$" and (wants_labels or "BuildKernelCreateInfo" in text):
             if library.arch == "arm" and is_code:
                 address &= ~1  # the mark of Thumb code
             found.symbols.append(Symbol(address, size, text))
@@ -244,6 +252,6 @@ _FORMATS: tuple[tuple[str, tuple[str, ...], Callable[[list[str], Image], LinkMap
     (r"\A\s*VMA +LMA +Size +Align +Out", ("ELF",), _lld),
     (r"\A\s*# Path: ", ("Mach-O",), _ld64),
     (r"\A\s*\d{1,9}:", ("WebAssembly",), _emscripten),
-    (r"\n(?:Linker script and memory map|Memory map) *\n", ("ELF", "PE"), _gnu),
+    (rf"\n(?:{'|'.join(_GNU_STARTS)})", ("ELF", "PE"), _gnu),
     (r"\n Preferred load address is ", ("PE",), _msvc),
 )

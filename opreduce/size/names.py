@@ -12,7 +12,7 @@ _REGISTRATION = re.compile(
     r"_ver(\d{1,9})(?:_(\d+))?(?:_(\w+))?"
 )
 _ROLE = re.compile(r"(?:[\w -]{1,40} (?:for|to) )+")  # "vtable for ", "non-virtual thunk to "
-_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|`anonymous namespace'::|\[abi:\w+\]")
+_UNSPOKEN = re.compile(r"\(anonymous namespace\)::|`anonymous namespace'::|\b__(?:1|ndk1|cxx11)::|\[abi:\w+\]")
 _BRACKET = re.compile(r"\boperator\b|[<>(]")
 _QUALIFIED = re.compile(r"[\w:~]+")
 
@@ -31,8 +31,15 @@ class Registration(NamedTuple):
 
 
 def registration_in(name: str) -> Registration | None:
+    """The registration that the symbol is, or is a part of."""
     match = "ExecutionProvider_" in name and _REGISTRATION.search(name)
     return Registration(*match.groups("")) if match else None
+
+
+def is_registration(name: str) -> bool:
+    """Whether it is the registering function itself. GCC may keep a dropped kernel's lambda, for an identical one."""
+    match = "ExecutionProvider_" in name and _REGISTRATION.search(name)
+    return name[match.end() :] in (">()", ">(void)") if match else False
 
 
 def demangle(name: str) -> str:
@@ -76,7 +83,7 @@ def _with_host(name: str) -> str | None:
 
 def scopes_of(name: str) -> tuple[str, ...]:
     """`void a::B<int>::f(int)::{lambda}` gives (a, B, f)."""
-    name = _ANONYMOUS.sub("", name)
+    name = _UNSPOKEN.sub("", name)
     role = _ROLE.match(name)
     done, depth, outside = role.end() if role else 0, 0, ""
     if "`" in name:  # MSVC quotes the function around a local, and names such as `vftable'

@@ -1,12 +1,12 @@
 """Gives each symbol a component and its ops, from its object file, its name and the library's registrations."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from opreduce.closure import closure
-from opreduce.size.names import registration_in, scopes_of
+from opreduce.size.names import Registration, registration_in, scopes_of
 from opreduce.size.sources import KERNELS, Sources, Unit, component_named
 
 UNATTRIBUTED = "unattributed"
@@ -19,8 +19,8 @@ _MEMBER = re.compile(r"(?:.*/)?([^/]*)\.(?:a|lib)(?:\[\w*\])?\(([^()]*)\)")
 _CMAKE_TARGET = re.compile(r"(?:^|/)([^/]+)\.dir/")
 _WHOLE_PROGRAM = re.compile(r"\.ltrans\d*\.|(?:^|[/.])lto\.(?:tmp|o)|/lto\.")
 _SCHEMA = re.compile(r"GetOpSchema<(?:class )?(?:\w+::)*(\w+)_[A-Za-z]+_ver\d+>")
-_RUNTIME_NAME = re.compile(rf"\b{_RUNTIME}::(?:[a-z_]+::)*([A-Z]\w*)")
-_HELPER_SUFFIX = re.compile(r"(?:impl|base|helper|shared|common|kernel|ops?|\d+)+$")
+_RUNTIME_NAME = re.compile(rf"\b{_RUNTIME}::(?:[a-z_]+::|\(anonymous namespace\)::)*([A-Z]\w*)")
+_HELPER_SUFFIX = re.compile(r"(?:impl|base|helper|shared|common|kernel|ops?|\d)+$")
 
 
 class Owner(NamedTuple):
@@ -31,7 +31,7 @@ class Owner(NamedTuple):
 
 
 class Owners:
-    def __init__(self, symbols: Collection[tuple[str, str]], sources: Sources) -> None:
+    def __init__(self, symbols: Iterable[tuple[str, str]], kernels: Collection[Registration], sources: Sources) -> None:
         """`symbols` are every name with its object file; either may be empty."""
         self._sources = sources
         self._scopes = cache(scopes_of)
@@ -39,24 +39,24 @@ class Owners:
         self._ops_of_unit = cache(self._find_ops_of_unit)
         self._ops_like = cache(self._find_ops_like)
         self._registered: dict[Unit, set[str]] = {}
-        self._ops: dict[str, str] = {}
+        self._kernels = kernels
+        self._ops = {_folded(kernel.op): kernel.op for kernel in kernels}
         self._kernel_classes: set[str] = set()
         for name, file in symbols:
-            if registration := registration_in(name):
-                self._ops[_folded(registration.op)] = registration.op
+            if (registration := registration_in(name)) and registration in kernels:
                 if unit := self._unit_of_file(file):
                     self._registered.setdefault(Unit(unit.component or KERNELS, unit.stem), set()).add(registration.op)
             elif "::Compute(" in name and "OpKernelContext" in name and self._scopes(name)[-1:] == ("Compute",):
                 self._kernel_classes.update(self._scopes(name)[-2:-1])
         if not self._registered:  # no objects: an op is defined where its kernel's class is
             for name in self._kernel_classes:
-                if (unit := sources.declarer([name])) and unit.stem and (ops := self._ops_like(name)):
+                if (unit := sources.declarer([name, "Compute"])) and unit.stem and (ops := self._ops_like(name)):
                     self._registered.setdefault(unit, set()).update(ops)
 
     def of(self, name: str, file: str) -> Owner:
         scopes = self._scopes(name)
         unit = self._unit_of_file(file)
-        if registration := registration_in(name):
+        if (registration := registration_in(name)) and registration in self._kernels:
             component = unit.component if unit and unit.component.startswith(KERNELS) else KERNELS
             return Owner(component, registration.op, (registration.op,), f"registers {registration}")
         if schema := "GetOpSchema<" in name and _SCHEMA.search(name):
@@ -69,14 +69,15 @@ class Owners:
         elif not unit.component:
             is_kernel = Unit(KERNELS, unit.stem) in self._registered
             unit = Unit(KERNELS if is_kernel else self._unit_of_name(scopes, mentioned).component, unit.stem)
-        group = unit.stem or _outer_name(scopes)
+        group = unit.stem or _outer_name([scope for scope in scopes if scope != unit.component] or scopes)
         if not unit.component.startswith(KERNELS):
             return Owner(unit.component, group)
         ops, why = self._ops_of_unit(unit)
         for word in mentioned:
             named = self._ops_like(word)
-            if _folded(word) not in self._ops and ops:
-                named = tuple(op for op in named if op in ops)
+            # A mere prefix, as Tensor is of TensorScatter, needs more evidence.
+            if _folded(word) not in self._ops and (ops or word not in self._kernel_classes):
+                named = tuple(op for op in named if op in ops or _folded(op) == _stem(word))
             if named:
                 ops, why = named, f"named after {_listed(named)}"
                 break
@@ -89,11 +90,11 @@ class Owners:
             return Unit("mlas", "")
         # A container or a std::function of the runtime's own class counts with that class.
         own = scopes[1:] if scopes[0] == _RUNTIME else scopes if len(scopes) == 1 else mentioned[:1]
-        if declarer := self._sources.declarer(own or scopes[:1]):
+        if declarer := self._sources.declarer(own or (scopes if scopes[0].startswith("Ort") else ())):
             return declarer
         if any(scope in self._kernel_classes for scope in own):
             return Unit(KERNELS, "")
-        if len(scopes) == 1 or scopes[0][0].isupper():
+        if len(scopes) == 1 or (scopes[0][0].isupper() and len(scopes) == 2):
             return Unit(_TOOLCHAIN if scopes[0].startswith("_") else "global names", "")
         return Unit(_RUNTIME if own else _NAMESPACES.get(scopes[0], scopes[0]), "")
 
@@ -110,9 +111,8 @@ class Owners:
 
     def _find_ops_like(self, name: str) -> tuple[str, ...]:
         """The registered ops that a class or file is named after: LayerNormImpl gives LayerNormalization."""
-        folded = _folded(name)
-        stem = _HELPER_SUFFIX.sub("", folded) if len(folded) < 100 else ""
-        if op := self._ops.get(folded) or self._ops.get(stem):
+        stem = _stem(name)
+        if op := self._ops.get(_folded(name)) or self._ops.get(stem):
             return (op,)
         return tuple(sorted(op for key, op in self._ops.items() if key.startswith(stem))) if len(stem) > 5 else ()
 
@@ -135,13 +135,18 @@ def _unit_of_file(file: str) -> Unit | None:
     return Unit(re.split(r"[_-]", name)[0] or name, stem)
 
 
-def _outer_name(scopes: tuple[str, ...]) -> str:
+def _outer_name(scopes: Sequence[str]) -> str:
     """The outermost class or function. Namespaces are in lower case."""
-    return next((scope for scope in scopes if not scope.islower()), scopes[-2:][0] if scopes else "no symbol")
+    inner = [scope for scope in scopes if scope not in _NAMESPACES] or ["no symbol"]
+    return next((scope for scope in inner if not scope.islower()), inner[-2:][0])
 
 
 def _folded(name: str) -> str:
     return name.lower().replace("_", "")
+
+
+def _stem(name: str) -> str:
+    return _HELPER_SUFFIX.sub("", _folded(name[:100]))
 
 
 def _listed(ops: Iterable[str]) -> str:

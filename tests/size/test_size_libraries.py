@@ -14,6 +14,8 @@ from size_builds import SOURCE, TOOLCHAINS, build, run
 from opreduce.api.size import measure_size
 from opreduce.errors import InputError
 from opreduce.size import names
+from opreduce.size.owners import Owners
+from opreduce.size.sources import Sources
 from opreduce.size.spans import cut
 
 pytest.importorskip("lief")
@@ -156,6 +158,31 @@ def test_assembly_without_sizes_and_pooled_strings(tmp_path):
     assert 400 < sizes(report.components)["pooled constants"] < 450
 
 
+def test_thread_local_zeros_claim_no_bytes(tmp_path):
+    (tmp_path / "a.c").write_text("__thread char zeros[900];")
+    (tmp_path / "b.c").write_text("void one(void) {}\nvoid (*const table[50])(void) = {one};")
+    run("gcc -fPIC -c -fdata-sections a.c b.c", cwd=tmp_path)
+    run("ld.bfd -shared -s a.o b.o -Map map -o lib", cwd=tmp_path)
+    report = measure_size(tmp_path / "lib", link_map=tmp_path / "map")
+    assert {one.file for one in report.items} == {"", "b.o"}
+
+
+def test_a_dropped_kernels_lambda_is_no_kernel(tmp_path):
+    (tmp_path / "a.cc").write_text(
+        "template <class> int BuildKernelCreateInfo();\n"
+        + "".join(
+            f"struct kCpuExecutionProvider_{op}_kOnnxDomain_ver1;\n"
+            f"template <> int BuildKernelCreateInfo<kCpuExecutionProvider_{op}_kOnnxDomain_ver1>() "
+            "{ return [] { return 1; }(); }\n"
+            for op in ("Add", "AddV2")
+        )
+    )
+    run("g++ -fPIC -shared a.cc -o lib", cwd=tmp_path)
+    run("objcopy --wildcard -N _Z21*AddV2* lib", cwd=tmp_path)
+    report = measure_size(tmp_path / "lib")
+    assert item(report, "AddV2").ops == () and report.kernels.keys() == {"Add"}
+
+
 def test_folded_kernels_are_all_listed(link):
     report = measure_size(link("lld", link="--icf=all").library)
     assert {op.name: len(op.kernels) for op in report.ops} == OPS
@@ -183,10 +210,23 @@ def test_the_checkout_places_names_and_helpers(link, tmp_path):
         assert item(report, "Arena::Reserve").component == "framework"
 
 
+def test_components_of_bare_names():
+    schema = "onnx::OpSchema onnx::GetOpSchema<onnx::Relu_Onnx_ver14>()"
+    expected = {
+        schema: ("op schemas", "Relu"),
+        "std::__ndk1::vector<int>::clear()": ("C and C++ runtime", "vector"),
+        "Eigen::internal::gebp<float>::run()": ("Eigen", "gebp"),
+        "google::protobuf::Arena::Reset()": ("protobuf", "Arena"),
+        "onnxruntime::Tensor::Size()": ("onnxruntime", "Tensor"),
+    }
+    owners = Owners([(name, "") for name in expected], (), Sources())
+    assert {name: owners.of(name, "/tmp/cc1.ltrans0.ltrans.o")[:2] for name in expected} == expected
+
+
 def test_a_gnu_map_says_why_an_object_was_linked(link):
     library, link_map = link("gnu")
     why = item(measure_size(library, link_map=link_map), "MlasDot").why
-    assert why == "its object was linked because libonnxruntime_providers.a(moments.o) names MlasDot"
+    assert why == "moments.o pulls in its object, for MlasDot"
 
 
 def test_comparison_shows_what_went(link, cli):
@@ -270,6 +310,12 @@ def test_maps_as_people_save_them_and_wrong_ones(link, toolchain, tmp_path):
         measure_size(library, link_map=saved)
 
 
+def test_a_map_in_another_language(link, tmp_path):
+    library, link_map = link("gnu")
+    (tmp_path / "map").write_text(link_map.read_text().replace("Linker script and memory map", "Speicherabbild"))
+    assert measure_size(library, link_map=tmp_path / "map") == measure_size(library, link_map=link_map)
+
+
 def test_wrong_files_get_one_message(link, cli, tmp_path):
     library, link_map = link("gnu")
     (tmp_path / "app.aar").write_bytes(b"PK\3\4")
@@ -296,6 +342,16 @@ def test_a_cut_library_is_refused(link, toolchain, tmp_path):
         (tmp_path / "cut").write_bytes(content[:kept])
         with pytest.raises(InputError, match="cut short"):
             measure_size(tmp_path / "cut")
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_lief_does_not_expect(link, tmp_path):
+    content = link("gnu").library.read_bytes()
+    (tmp_path / "odd").write_bytes(content[:18] + b"\xf0\x7f" + content[20:])
+    assert measure_size(tmp_path / "odd").arch == "unknown"
+    (tmp_path / "odd").write_bytes(link("ios").library.read_bytes().replace(b"__DATA_CONST", b"__DATA_C\xabNST"))
+    with pytest.raises(InputError, match="damaged"):
+        measure_size(tmp_path / "odd")
 
 
 def test_without_lief_the_message_says_how_to_install(link, cli, monkeypatch):
@@ -358,3 +414,15 @@ def test_a_real_library(path_from_env):
     assert components.keys() >= {"kernels", "framework", "mlas", "session", "C API"}
     assert components.get("unattributed", 0) < report.size / 100
     assert sum(one.size for one in report.items if one.ops) > components["kernels"] * 0.8
+
+
+def test_the_manuals_examples_run(link, cli, tmp_path, monkeypatch, capfd):
+    for name, built in (("libonnxruntime", link("gnu", link="-s", reduced=True)), ("before", link("gnu", link="-s"))):
+        shutil.copy(built.library, tmp_path / f"{name}.so")
+        shutil.copy(built.link_map, tmp_path / f"{name}.map")
+    monkeypatch.chdir(tmp_path)
+    manual = (SOURCE.parents[2] / "docs" / "size-report.md").read_text()
+    commands = re.findall(r"^opreduce (size [^>\n]*)", manual, re.MULTILINE)
+    assert [cli(*command.split()).status for command in commands] == [0] * 4
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    assert capfd.readouterr().out.startswith("False [('Add', ")

@@ -94,6 +94,13 @@ def test_search_filter_and_zoom_with_50000_decisions(show):
     assert page.texts("td.name div") == ["Op10 #10."]
 
 
+def test_decisions_are_grouped_by_table_or_kind(show):
+    entry = Decision("cpu Add 7+", True, "needed", "cpu/table.cc", 9, {"kind": "entry", "op": "Add"})
+    source = Decision("cpu/math/gemm.cc", False, "unreached", facts={"kind": "source"})
+    page = show(Plan(decisions=(source, entry, Decision("aten::add", False, "unused"))))
+    assert page.texts("td.level") == ["table.cc", "Add", "source", "math", "decisions", "aten::add"]
+
+
 def test_a_plan_without_decisions_shows_its_findings(show):
     page = show(Plan(findings=(Finding("Add is missing", "app.config", 3),), summary=("1 missing",)))
     assert "app.config:3: Add is missing" in page.value("document.body.innerText")
