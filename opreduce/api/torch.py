@@ -1,0 +1,134 @@
+"""Selective builds of PyTorch and ExecuTorch. Neither needs to be installed."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+from opreduce.api.paths import Paths, listed
+from opreduce.errors import InputError
+from opreduce.files import StrPath, read_text
+from opreduce.plan import Plan
+from opreduce.readers.torch_inputs import read_torch_input
+from opreduce.torch_ops import OP_NAME, Selection, merge, with_overload
+
+if TYPE_CHECKING:
+    from opreduce.graph import Graph
+    from opreduce.pytorch.dependencies import Allowlist
+
+
+def allowlist(
+    root_ops: StrPath, op_dependency: StrPath | None = None, *, train: bool = False, why: str | None = None
+) -> Plan:
+    """One decision for each root op and each op that it calls. With `why`, the chain from a root to that op."""
+    roots = read_torch_input(root_ops)
+    if roots.has_every_op:
+        raise InputError(os.fspath(root_ops), "selects every op, which no allowlist can say. Build without one.")
+    result = _allowlist(roots, op_dependency, train)
+    return result.plan() if why is None else result.why(why)
+
+
+def read_selection(
+    inputs: Paths,
+    *,
+    op_dependency: StrPath | None = None,
+    train: bool = False,
+    schemas: Paths = (),
+    trust_dumps: bool = False,
+) -> Selection:
+    """What models, lists, selections, traces and IR dumps need together."""
+    paths = listed(inputs)
+    selection = merge(_read_all(paths))
+    if selection.sources == {"lazy"} and not trust_dumps:
+        raise InputError(
+            os.fspath(paths[0]),
+            "an IR dump lacks whatever ran before a fallback to eager mode. Add a model or a trace, "
+            "use the dump with 'opreduce torch check', or pass --trust_dumps.",
+        )
+    if op_dependency is not None:
+        callees = _allowlist(selection, op_dependency, train).callees()
+        selection = merge([selection, callees])
+    if schemas:
+        from opreduce.pytorch.select import with_schemas
+
+        selection = with_schemas(selection, [name for path in listed(schemas) for name in _schema_names(path)])
+    return selection
+
+
+def select(
+    inputs: Paths,
+    outputs: Paths = (),
+    *,
+    kind: str | None = None,
+    op_dependency: StrPath | None = None,
+    train: bool = False,
+    schemas: Paths = (),
+    trust_dumps: bool = False,
+) -> Plan:
+    """Plan the files of a selective build. `kind`, or else each output's name, says what to write."""
+    from opreduce.pytorch.select import kind_of, selection_plan
+
+    kinds = [(path, kind or kind_of(path)) for path in listed(outputs)]
+    selection = read_selection(
+        inputs, op_dependency=op_dependency, train=train, schemas=schemas, trust_dumps=trust_dumps
+    )
+    return selection_plan(selection, kinds, [*listed(inputs), *listed(schemas), *listed(op_dependency or ())])
+
+
+def check(selection: StrPath, inputs: Paths) -> Plan:
+    """One finding for each op or dtype that the inputs need and the selection lacks."""
+    from opreduce.pytorch.check import check_plan
+
+    selected, parts = read_torch_input(selection), _read_all(listed(inputs))
+    return check_plan(selected, os.fspath(selection), parts, merge(parts))
+
+
+def scan(sources: Paths, selection: StrPath) -> Plan:
+    """One decision for each registration in C++ files and folders."""
+    from opreduce.pytorch.scan import scan_plan
+    from opreduce.pytorch.scanner import scan_sources
+
+    selected, paths = read_torch_input(selection), listed(sources)
+    registrations = scan_sources(paths)
+    if not registrations:
+        where = ", ".join(map(str, paths[:3])) or "opreduce"
+        raise InputError(where, "no op is registered here. Name C++ with TORCH_LIBRARY blocks or JIT operators.")
+    return scan_plan(registrations, selected)
+
+
+def read_lazy_ir(path: StrPath) -> "list[Graph]":
+    """The graphs in a text dump of lazy-tensor IR."""
+    from opreduce.readers.lazy_ir import parse_dump
+
+    return parse_dump(read_text(path), os.fspath(path))
+
+
+def _read_all(paths: list[StrPath]) -> list[Selection]:
+    if not paths:
+        raise InputError("opreduce", "no input is given. Name a model, an op list, a trace or a dump.")
+    return [read_torch_input(path) for path in paths]
+
+
+def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> "Allowlist":
+    from opreduce.pytorch.dependencies import Allowlist, DependencyGraph
+    from opreduce.readers.torch_yaml import parse_dependency_graph
+
+    if not path:
+        return Allowlist(roots, None, train)
+    where = os.fspath(path)
+    return Allowlist(roots, DependencyGraph(where, parse_dependency_graph(read_text(where), where)), train)
+
+
+def _schema_names(path: StrPath) -> list[str]:
+    """From C++, or from a file with a schema on each line."""
+    from opreduce.pytorch.scanner import SUFFIXES, scan_sources
+
+    if os.path.isdir(path) or os.fspath(path).endswith(SUFFIXES):
+        found = (with_overload(one.name, one.overload) for one in scan_sources([path]) if one.role != "impl")
+        names = list(filter(OP_NAME.fullmatch, found))
+    else:
+        names = re.findall(rf"^[ \t]*({OP_NAME.pattern})\(", read_text(path), re.ASCII | re.MULTILINE)
+    if not names:
+        raise InputError(
+            os.fspath(path), "has no schemas. Pass C++ sources, or a file with 'ns::op(...)' on each line."
+        )
+    return names

@@ -1,0 +1,1 @@
+"""Selective builds of PyTorch and ExecuTorch."""

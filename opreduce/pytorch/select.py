@@ -1,0 +1,102 @@
+"""From what the inputs need to the plan of a selection's files."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from opreduce.errors import InputError
+from opreduce.files import StrPath
+from opreduce.generated import generated_file
+from opreduce.needs import Needs
+from opreduce.plan import Decision, Plan
+from opreduce.pytorch.dtypes import kernel_dtypes
+from opreduce.pytorch.selection_files import WRITERS, open_ops
+from opreduce.torch_ops import EVERY_OVERLOAD, Selection, name_of, op_need, similar_op, without_overload
+
+_HINTS = 10  # a spelling hint searches every schema
+
+
+def kind_of(path: StrPath) -> str:
+    """Which of the four files a path names."""
+    name = os.path.basename(path).lower().replace("-", "_")
+    for kind in WRITERS:
+        if name.endswith(kind):
+            return kind
+    raise InputError(
+        os.fspath(path), f"the name does not say what to write. Use one of {', '.join(WRITERS)}, or --kind."
+    )
+
+
+def with_schemas(selection: Selection, schemas: Iterable[str]) -> Selection:
+    """Spell out the overloads that are not known, and warn of ops that have no schema."""
+    overloads: dict[str, list[str]] = {}
+    for name in schemas:
+        overloads.setdefault(without_overload(name), []).append(name)
+    known = {name for names in overloads.values() for name in names}
+    needs, warnings = [], list(selection.needs.warnings)
+    not_root, not_for_training = set(selection.not_root), set(selection.not_for_training)
+    named = selection.by_name()
+    for need in selection.needs:
+        name = name_of(need)
+        every = name.endswith(EVERY_OVERLOAD) or name in selection.listed_bare
+        names = overloads.get(without_overload(name), []) if every else [name] * (name in known)
+        needs += [op_need(one, need.origin, need.allowed or ()) for one in names] or [need]
+        for marked, given in ((not_root, selection.not_root), (not_for_training, selection.not_for_training)):
+            if name in given:
+                marked.update(one for one in names if one not in named)
+            else:
+                marked.difference_update(names)
+        if not names and name in named and need is named[name][0] and not name.startswith("prim::"):
+            bare = name.removesuffix(EVERY_OVERLOAD)
+            hint = similar_op(bare, known) if len(warnings) < _HINTS else ""
+            warnings.append(f"{need.origin}: no schema is named {bare}.{hint}")
+    return selection._replace(
+        needs=Needs(needs, warnings), not_root=frozenset(not_root), not_for_training=frozenset(not_for_training)
+    )
+
+
+def selection_text(selection: Selection, kind: str) -> str:
+    if kind not in WRITERS:
+        raise InputError("--kind", f"{kind!r} is unknown. Use one of {', '.join(WRITERS)}.")
+    if kind == "root_ops.yaml" and selection.has_every_op:
+        origin = selection.needs.of("*", "*")[0].origin
+        raise InputError(origin, "selects every op, which no list can say. Write selected_operators.yaml.")
+    return WRITERS[kind](selection)
+
+
+def selection_plan(selection: Selection, outputs: Sequence[tuple[StrPath, str]], inputs: Sequence[StrPath]) -> Plan:
+    """`outputs` has each file's path and kind."""
+    edits = {
+        os.path.abspath(path): generated_file(path, selection_text(selection, kind), inputs) for path, kind in outputs
+    }
+    decisions = []
+    for name, needs in selection.by_name().items():
+        origin, dtypes = needs[0].origin, kernel_dtypes(needs)
+        facts = {"dtypes": dtypes and sorted(dtypes)}
+        unsure = name.endswith(EVERY_OVERLOAD)
+        decisions.append(Decision(name, True, f"needed by {origin}", origin.source, origin.line, facts, unsure))
+    count = "every op" if selection.has_every_op else f"{len(decisions)} op{'s' * (len(decisions) != 1)}"
+    return Plan(
+        tuple(edits.values()),
+        tuple(decisions),
+        (f"Selected {count}" + (f" in {', '.join(edit.path for edit in edits.values())}." if edits else "."),),
+        selection_warnings(selection, {kind for _, kind in outputs}),
+    )
+
+
+def selection_warnings(selection: Selection, kinds: set[str]) -> tuple[str, ...]:
+    return (*_output_warnings(selection, kinds), *selection.needs.warnings)
+
+
+def _output_warnings(selection: Selection, kinds: set[str]) -> Iterator[str]:
+    unknown = open_ops(selection)
+    some = f"the overloads of {len(unknown)} op{'s' * (len(unknown) != 1)} ({', '.join(unknown[:3])}) are not known"
+    if unknown and "selected_mobile_ops.h" in kinds:
+        yield f"{some}, so selected_mobile_ops.h keeps every op. Pass --schemas."
+    if unknown and "root_ops.yaml" in kinds:
+        yield f"{some}, and PyTorch's own header generator reads each as one overload. Pass --schemas."
+    if "pt2" in selection.sources and "pte" not in selection.sources:
+        yield "a .pt2 has other ops than the .pte made from it. For an ExecuTorch build, pass the .pte."
+    if "selected_operators.yaml" in kinds and selection.sources & {"ptl", "pt2"} and "trace" not in selection.sources:
+        yield "a model lists only the ops that it calls itself. For dynamic dispatch, add a trace or --op_dependency."
+    if selection.sources == {"lazy"}:
+        yield "the selection comes from IR dumps alone, and lacks whatever ran before a fallback to eager mode."

@@ -1,0 +1,73 @@
+"""The graph of a `torch.export` archive (.pt2), with the sub-graphs of its control flow."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from opreduce.errors import InputError
+from opreduce.needs import Need, Needs, Origin
+from opreduce.torch_ops import DTYPES, Selection, op_need, with_overload
+
+# The export schema numbers dtypes its own way.
+_DTYPES = {number + 1: DTYPES[number] for number in range(12)} | {
+    13: "BFloat16",
+    28: "UInt16",
+    29: "Float8_e4m3fn",
+    30: "Float8_e5m2",
+    31: "Float8_e4m3fnuz",
+    32: "Float8_e5m2fnuz",
+    34: "UInt32",
+    35: "UInt64",
+}
+
+
+def read_exported_program(content: bytes, where: str) -> Selection:
+    try:
+        needs = Needs(_graph_needs(json.loads(content)["graph_module"]["graph"], where))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(where, "has a damaged graph, or one in an unknown layout. Export it again.") from None
+    return Selection(needs, frozenset(["pt2"]))
+
+
+def _graph_needs(graph: dict[str, Any], where: str) -> Iterator[Need]:
+    dtypes = {name: _DTYPES.get(tensor["dtype"]) for name, tensor in graph["tensor_values"].items()}
+    for node in graph["nodes"]:
+        origin = Origin(where, detail=f"node {node['name']}" if node.get("name") else "")
+        used: set[str | None] = set()
+        for kind, value in _arguments([node["inputs"], node["outputs"]]):
+            if kind == "as_tensor":
+                # Optional tensors had plain names in early archives.
+                used.add(dtypes.get(value if isinstance(value, str) else value["name"]))
+            elif kind == "as_scalar_type":
+                used.add(_DTYPES.get(value))
+            elif kind == "as_graph":
+                yield from _graph_needs(value["graph"], where)
+            elif kind == "as_operator" and (wrapped := _op_name(value)):
+                yield op_need(wrapped, origin)
+        if name := _op_name(node["target"]):
+            yield op_need(name, origin, used)
+
+
+def _arguments(value: Any) -> Iterator[tuple[str, Any]]:
+    """The tensors, dtypes, graphs and operators in arguments, however deep in lists."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _arguments(item)
+    elif isinstance(value, dict):
+        for kind, inner in value.items():
+            if kind in ("as_tensor", "as_scalar_type", "as_graph", "as_operator"):
+                yield kind, inner
+            elif kind == "as_tensors":
+                yield from (("as_tensor", tensor) for tensor in inner)
+            elif kind == "as_nested_tensors":
+                yield from (("as_tensor", tensor) for tensors in inner for tensor in tensors)
+            elif kind != "name":
+                yield from _arguments(inner)
+
+
+def _op_name(target: str) -> str | None:
+    """None for control flow and for Python's own operators, which have no kernel."""
+    if not target.startswith("torch.ops.") or target.startswith("torch.ops.higher_order."):
+        return None
+    namespace, op, *overload = target.split(".", 4)[2:]
+    return with_overload(f"{namespace}::{op}", "" if overload == ["default"] else "".join(overload))

@@ -1,0 +1,5 @@
+- demo::blur.wide
+- demo::crop
+- demo::twice
+- jitdemo::negate.float
+- jitdemo::size
