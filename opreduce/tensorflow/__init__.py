@@ -1,0 +1,1 @@
+"""Selective registration in TensorFlow, and op structs for its pluggable devices."""
