@@ -1,5 +1,6 @@
 """What an .onnx model needs: all that the runtime runs at each optimization level, here and elsewhere."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -18,7 +19,7 @@ from opreduce.readers.model_graph import CONSTANT, Linked, NamedNode, link, need
 from opreduce.readers.onnx_format import OnnxModel, parse_onnx
 from opreduce.readers.onnx_rewrite import STAND_IN, Copy, light_copy, without_weights
 from opreduce.readers.optimizer_sources import Optimizer, could_make, release_of, scan_optimizers, shipped_optimizers
-from opreduce.readers.ort_format import parse_ort
+from opreduce.readers.ort_format import value_types
 from opreduce.readers.other_targets import HALF
 from opreduce.readers.protobuf import Message, WireError
 from opreduce.readers.wheel import Refusal, Wheel
@@ -40,6 +41,7 @@ class OnnxReader:
         self._levels = OPTIMIZATION_LEVELS[: OPTIMIZATION_LEVELS.index(level) + 1]
         self._ort_root = ort_root
         self._inferred: dict[bytes, tuple[Output, ...]] = {}  # by structural hash
+        self._latest: tuple[bytes, Linked] | None = None  # the last probe's file and graph
 
     def read(self, path: str) -> Needs:
         with mapped_model(path) as data:
@@ -65,6 +67,7 @@ class OnnxReader:
         optimizers, warnings = self._checkout_optimizers
         try:
             needs = self._from_wheel(message, model, path, foreign)
+            foreign += [inner for node in foreign for graph in node.subgraphs for inner in graph.all_nodes()]
         except Refusal as refusal:
             newer = "IR version" in str(refusal) or any(
                 version > wheel.newest_opsets.get(domain, version) for domain, version in model.opsets.items()
@@ -139,12 +142,14 @@ class OnnxReader:
                     unfolded = self._probe(copy, path, level, {_DISABLE: "ConstantFolding"})
                     yield from self._needs_of(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
             for settings in [{}] if level == "basic" else variants:
-                linked = self._probe(copy, path, level, settings | {_DISABLE: "NchwcTransformer"})
-                yield from self._needs_of(linked, path, when)
+                linked = self._probe(copy, path, level, settings)
+                needs = self._needs_of(linked, path, when)
+                yield from needs
                 if level == "basic" and "extended" in self._levels:
                     yield from other_targets.cuda_fusions(linked, path)
-                if level == "all" and not ops.isdisjoint(other_targets.STARTS_NCHWC):
-                    yield from self._needs_of(self._probe(copy, path, level, settings), path, when)
+                if any(need.domain == other_targets.NCHWC for need in needs):
+                    unblocked = self._probe(copy, path, level, settings | {_DISABLE: "NchwcTransformer"})
+                    yield from self._needs_of(unblocked, path, when + ", without NCHWc layout")
 
     @staticmethod
     def _needs_of(linked: Linked, path: str, when: str, only: list[int] | None = None) -> list[Need]:
@@ -164,6 +169,9 @@ class OnnxReader:
     def _probe(self, copy: Copy, path: str, level: str, settings: Mapping[str, str]) -> Linked:
         """The graph that the wheel would run, with the type of each value."""
         with mapped_model(self._save(copy, level, settings)) as data:
+            digest = hashlib.sha256(data).digest()
+            if self._latest and self._latest[0] == digest:  # most levels change nothing in most models
+                return self._latest[1]
             message = Message(data)
             graph, values = link(parse_onnx(message, path, self._wheel.since_version).graph, path)
             hashes = graph.structural_hashes()
@@ -172,7 +180,8 @@ class OnnxReader:
                 for at, node in enumerate(graph.nodes)
                 if hashes[at] not in self._inferred and not all(output.dtype for output in node.outputs)
             ]
-            types = self._infer(Copy(without_weights(message), copy.folder), path) if unknown else {}
+            nested = any(node.scope for node in graph.nodes)
+            types = self._infer(Copy(without_weights(message), copy.folder), path, nested) if unknown else {}
         for at in unknown:
             inferred = tuple(Output(types.get(name)) for name in values[at])
             if types:
@@ -181,9 +190,10 @@ class OnnxReader:
             node._replace(outputs=self._inferred[key]) if key in self._inferred else node
             for node, key in zip(graph.nodes, hashes, strict=True)
         )
-        return Linked(Graph(tuple(nodes)), values)
+        self._latest = digest, Linked(Graph(tuple(nodes)), values)
+        return self._latest[1]
 
-    def _infer(self, copy: Copy, path: str) -> dict[str, str | None]:
+    def _infer(self, copy: Copy, path: str, nested: bool) -> dict[str, str | None]:
         """Only the .ort format records the types that the runtime works out."""
         try:
             saved = self._wheel.save(copy, "disable", {}, ".ort")
@@ -191,8 +201,8 @@ class OnnxReader:
             return {}  # it cannot hold optional or sparse values
         types: dict[str, str | None] = {}
         with mapped_model(saved) as data:
-            for graph in parse_ort(data, path).graph.walk():
-                for name, dtype in graph.types.items():
+            for scope in value_types(data, path, nested):
+                for name, dtype in scope.items():
                     # Sibling subgraphs may use one name for two values.
                     types[name] = dtype if types.get(name, dtype) == dtype else None
         return types

@@ -54,7 +54,8 @@ class OrtModel(NamedTuple):
     saved: list[SavedOptimization]
 
 
-def parse_ort(data: Bytes, where: str) -> OrtModel:
+def _open(data: Bytes, where: str) -> tuple[Table, Table, Table]:
+    """The session, its model and the main graph."""
     buffer = Flatbuffer(data, where, _FIX)
     if buffer.identifier != b"ORTM":
         raise InputError(where, f"is not an .ort model (it lacks the ORTM mark). {_FIX}")
@@ -63,6 +64,18 @@ def parse_ort(data: Bytes, where: str) -> OrtModel:
     graph = model and model.table(SLOTS["Model"]["graph"])
     if not model or not graph:
         raise buffer.damaged("it has no graph")
+    return session, model, graph
+
+
+def value_types(data: Bytes, where: str, nested: bool) -> list[dict[str, str]]:
+    """The types in each scope. A model that is known to have no subgraphs spares the reading of its nodes."""
+    if nested:
+        return [graph.types for graph in parse_ort(data, where).graph.walk()]
+    return [_types(_open(data, where)[2])]
+
+
+def parse_ort(data: Bytes, where: str) -> OrtModel:
+    session, model, graph = _open(data, where)
     opsets = {
         entry.string(SLOTS["OperatorSetId"]["domain"]): entry.scalar(SLOTS["OperatorSetId"]["version"], "q")
         for entry in model.tables(SLOTS["Model"]["opset_import"])
@@ -80,11 +93,7 @@ def _graph(table: Table, where: str, saved: list[SavedOptimization], depth: int)
         if len(constants) == 1:
             # Buffers are built from the end, so the first weights are the first to go when a file is cut off.
             tensor.span(SLOTS["Tensor"]["raw_data"])
-    types = {
-        value.string(SLOTS["ValueInfo"]["name"]): dtype
-        for value in table.tables(_GRAPH["node_args"])
-        if (dtype := _type(value.table(SLOTS["ValueInfo"]["type"])))
-    }
+    types = _types(table)
     nodes, by_index = [], {}
     for node in table.tables(_GRAPH["nodes"]):
         subgraphs = [
@@ -101,6 +110,14 @@ def _graph(table: Table, where: str, saved: list[SavedOptimization], depth: int)
     if optimizations := table.table(_GRAPH["runtime_optimizations"]):
         saved += _saved_optimizations(optimizations, by_index, where)
     return NamedGraph(table.strings(_GRAPH["inputs"]), constants, nodes, table.strings(_GRAPH["outputs"]), types)
+
+
+def _types(graph: Table) -> dict[str, str]:
+    return {
+        value.string(SLOTS["ValueInfo"]["name"]): dtype
+        for value in graph.tables(_GRAPH["node_args"])
+        if (dtype := _type(value.table(SLOTS["ValueInfo"]["type"])))
+    }
 
 
 def _type(info: Table | None) -> str | None:

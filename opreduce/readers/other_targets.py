@@ -17,7 +17,7 @@ _DATA, _RESULT = Arg("Input", 0), Arg("Output", 0)
 _POOLS = ("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool")
 
 # Whether a node is blocked depends on the processor's vector width, so one x86 host cannot speak for another.
-STARTS_NCHWC = {"Conv": "Conv", "FusedConv": "Conv", **{pool: pool for pool in _POOLS}}
+_STARTS_NCHWC = {"Conv": "Conv", "FusedConv": "Conv", **{pool: pool for pool in _POOLS}}
 _FOLLOWS_NCHWC = {"BatchNormalization": "Conv", "Mul": "Conv", "Resize": "Upsample", "Upsample": "Upsample"}
 # The 64-bit Arm kernels for float16, at the versions that the runtime gives them whatever the model's opset.
 _ARM_HALF = {
@@ -45,7 +45,7 @@ def cuda_fusions(linked: Linked, where: str) -> Iterator[Need]:
 def with_other_processors(needs: Iterable[Need], level: str, onnx_opset: int, has_half: bool) -> list[Need]:
     """The needs of one model, and what each implies elsewhere. `onnx_opset` is for the ONNX ops that are added."""
     needs = list(needs)
-    blocked = level == "all" and any(need.op in STARTS_NCHWC and _may_be(need, "float") for need in needs)
+    blocked = level == "all" and any(need.op in _STARTS_NCHWC and _may_be(need, "float") for need in needs)
 
     def implied(need: Need) -> Iterator[Need]:
         if has_half and need.domain != NCHWC:
@@ -79,7 +79,7 @@ def _either_precision(need: Need, onnx_opset: int) -> Iterator[Need]:
 
 def _nchwc(need: Need, onnx_opset: int) -> Iterator[Need]:
     why, floats = "x86 may run it in NCHWc layout", _same_type(frozenset({"float"}))
-    if twin := STARTS_NCHWC.get(need.op) or _FOLLOWS_NCHWC.get(need.op):
+    if twin := _STARTS_NCHWC.get(need.op) or _FOLLOWS_NCHWC.get(need.op):
         for op in (twin, "ReorderInput", "ReorderOutput"):
             yield _because(Need(NCHWC, op, 1, need.origin, floats), need, why)
     if need.op in ("Add", "Sum", "Mul"):  # broadcasting over blocks takes a reshape

@@ -83,7 +83,8 @@ class Wheel:
         options.graph_optimization_level = getattr(self._runtime.GraphOptimizationLevel, _LEVELS[level])
         options.optimized_model_filepath = os.path.join(self._scratch, "optimized" + suffix)
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        # Nothing is run, and planning the reuse of memory takes time that is quadratic in the nodes.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.disable_prepacking", "1")
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", model.folder)
