@@ -77,7 +77,7 @@ def lint(ort_root: StrPath | None = None, providers: Iterable[str] = ()) -> Plan
     if unread := sum(entry.kernel is None for entry in entries):
         warnings.append(f"{unread:,} entries are not understood, and were not checked.")
     verdict = f"{len(faults):,} fault{'s' * (len(faults) != 1)}"
-    summary = f"{len(entries):,} registrations of {', '.join(registry.providers)}: {verdict}"
+    summary = f"{len(entries):,} registration{'s' * (len(entries) != 1)} of {', '.join(registry.providers)}: {verdict}"
     return Plan(summary=(summary,), warnings=tuple(warnings), findings=tuple(faults))
 
 
@@ -122,6 +122,8 @@ def _lines_to_add(lacking: list[Need], config: Needs) -> list[str]:
         more = frozenset().union(*(need.listed_types for need in lacking)) - allowed
         unlisted = ConfigJudge(Needs(need._replace(allowed=None) for need in config))
         lines = op_lines(lack.need for need in lacking for lack in unlisted.lacks(need._replace(types=())))
+        if any(not need.types and not is_custom(need) for need in lacking):
+            lines.append(f"# Remove {GLOBAL_TYPES}: not all of the models' types are known.")
         return [f"{GLOBAL_TYPES};{','.join(sorted(allowed | more))}"] * bool(more) + lines
     # That parser keeps only an op's last type list, so the new line repeats what the config has.
     opsets = {(need.domain, need.op): need.opset for need in lacking}
