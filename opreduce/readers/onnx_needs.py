@@ -108,9 +108,9 @@ class OnnxReader:
         ]
 
     def _from_wheel(self, message: Message, model: OnnxModel, path: str, foreign: list[NamedNode]) -> list[Need]:
-        guesses = self._type_guesses(model, foreign)
+        guesses, folder = self._type_guesses(model, foreign), self._wheel.data_folder(path)
         for attempt, guess in enumerate(guesses, start=1):
-            copy = light_copy(message, path, {node.id[:2] for node in foreign}, _lookup(guess))
+            copy = light_copy(message, path, folder, {node.id[:2] for node in foreign}, _lookup(guess))
             try:
                 plain = self._probe(copy, path, "disable", {})
                 break

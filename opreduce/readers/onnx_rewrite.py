@@ -20,13 +20,13 @@ class Copy(NamedTuple):
     folder: str  # what the locations of its tensors are relative to
 
 
-def light_copy(model: Message, path: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int]) -> Copy:
+def light_copy(
+    model: Message, path: str, root: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int]
+) -> Copy:
     """The model with its weights left where they are, on disk, and the foreign ops cut out.
 
     A foreign node's outputs become inputs of the model, with the declared type or else `output_type(name)`.
     """
-    # Model stores keep a model and its data as links into other folders, which only the root holds both of.
-    root = os.path.splitdrive(os.path.realpath(path))[0] + os.sep
     copier = _Copier(path, root, foreign, output_type)
     functions = [
         function.without(Function.NODE) + repeated(Function.NODE, map(copier.node, function.messages(Function.NODE)))

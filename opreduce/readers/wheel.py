@@ -38,8 +38,10 @@ class Wheel:
         self._runtime = importlib.import_module("onnxruntime")
         self._bindings = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
         self._runtime.set_default_logger_severity(_FATAL_ONLY)
-        self._scratch = scratch
+        self._scratch = os.path.realpath(scratch)
         self.version: str = self._runtime.__version__
+        # Older wheels find external data only from a model's file. Newer ones refuse data outside its folder.
+        self._needs_file = tuple(map(int, self.version.split(".")[:2])) < (1, 23)
         self._schemas: dict[tuple[str, str], dict[int, Any]] = {}
         for schema in self._bindings.get_all_operator_schema():
             self._schemas.setdefault((schema.domain or ONNX_DOMAIN, schema.name), {})[schema.since_version] = schema
@@ -77,6 +79,11 @@ class Wheel:
             return None
         return set(map(canonical_type, schema.inputs[min(position, len(schema.inputs) - 1)].types))
 
+    def data_folder(self, path: str) -> str:
+        """What a copy of this model must give the locations of its weights relative to."""
+        # Model stores keep a model and its data as links into other folders, which only the root holds both of.
+        return self._scratch if self._needs_file else os.path.splitdrive(os.path.realpath(path))[0] + os.sep
+
     def save(self, model: Copy, level: str, settings: Mapping[str, str], suffix: str) -> str:
         """Load the model as an application would, and return a file with the graph that would run."""
         options = self._runtime.SessionOptions()
@@ -91,8 +98,13 @@ class Wheel:
         for key, value in settings.items():
             options.add_session_config_entry(key, value)
         disabled = set(settings.get("optimization.disable_specified_optimizers", "").split())
+        source: bytes | str = model.encoded
+        if self._needs_file:
+            source = os.path.join(model.folder, "copy.onnx")
+            with open(source, "wb") as file:
+                file.write(model.encoded)
         try:
-            session = self._bindings.InferenceSession(options, model.encoded, False, False)
+            session = self._bindings.InferenceSession(options, source, self._needs_file, False)
             session.initialize_session([_CPU], [{}], disabled)
         except Exception as error:  # the wheel's errors share no base class
             raise Refusal(error) from None

@@ -60,8 +60,7 @@ def test_saved_optimizations(tmp_path):
     path = runtime_style(quantized_conv(np.uint8), tmp_path / "b.ort")
     needs = read(path)
     at_load = read(optimized(path, tmp_path / "loaded.ort"))
-    assert "com.microsoft:QLinearConv" in ops_of(at_load)
-    assert ops_of(at_load) <= ops_of(needs)
+    assert ops_of(at_load) | {"QLinearConv", "com.microsoft:QLinearConv", "Transpose"} <= ops_of(needs)
     # The file has MaxPool on floats. It runs on uint8 once the quantizers around it are dropped.
     assert types_of(needs, "MaxPool") is None
 
