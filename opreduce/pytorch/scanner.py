@@ -12,6 +12,7 @@ from opreduce.errors import InputError
 from opreduce.files import StrPath, read_source
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
+_VARIANT_LIMIT = 100
 _MENTION = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|Library\s*&|RegisterOperators|OperatorGenerator")
 _REGISTERING = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|\bOperator(?:Generator\w*)?\(|\.(?:def|impl)\(")
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<]([^">\n]{1,1000})')
@@ -130,6 +131,10 @@ def _expanded(source: Source, headers: _Headers) -> str:
                 macros.apply(headers.macros(source.path, name) if name else [directive])
         if word[0] not in macros.variants or word.start() < done:
             continue
+        if len(macros.variants[word[0]]) > _VARIANT_LIMIT:
+            raise InputError(
+                source.where(word.start()), f"{word[0]} has over {_VARIANT_LIMIT} definitions. Add #undef."
+            )
         closing = closing or _closing_parentheses(bare)
         end = word.end()
         if macros.variants[word[0]][0].parameters is not None:

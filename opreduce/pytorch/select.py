@@ -10,7 +10,7 @@ from opreduce.needs import Needs
 from opreduce.plan import Decision, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
 from opreduce.pytorch.selection_files import WRITERS, open_ops
-from opreduce.torch_ops import EVERY_OVERLOAD, Selection, name_of, op_need, similar_op, without_overload
+from opreduce.torch_ops import EVERY_OVERLOAD, Selection, name_of, similar_op, without_overload
 
 _HINTS = 10  # a spelling hint searches every schema
 
@@ -27,30 +27,42 @@ def kind_of(path: StrPath) -> str:
 
 
 def with_schemas(selection: Selection, schemas: Iterable[str]) -> Selection:
-    """Spell out the overloads that are not known, and warn of ops that have no schema."""
-    overloads: dict[str, list[str]] = {}
-    for name in schemas:
-        overloads.setdefault(without_overload(name), []).append(name)
-    known = {name for names in overloads.values() for name in names}
-    needs, warnings = [], list(selection.needs.warnings)
-    not_root, not_for_training = set(selection.not_root), set(selection.not_for_training)
-    named = selection.by_name()
-    for need in selection.needs:
-        name = name_of(need)
-        every = name.endswith(EVERY_OVERLOAD) or name in selection.listed_bare
-        names = overloads.get(without_overload(name), []) if every else [name] * (name in known)
-        needs += [op_need(one, need.origin, need.allowed or ()) for one in names] or [need]
-        for marked, given in ((not_root, selection.not_root), (not_for_training, selection.not_for_training)):
-            if name in given:
-                marked.update(one for one in names if one not in named)
-            else:
-                marked.difference_update(names)
-        if not names and name in named and need is named[name][0] and not name.startswith("prim::"):
-            bare = name.removesuffix(EVERY_OVERLOAD)
-            hint = similar_op(bare, known) if len(warnings) < _HINTS else ""
-            warnings.append(f"{need.origin}: no schema is named {bare}.{hint}")
+    """Spell out the overloads that are not known, and warn of ops that have no schema.
+
+    The schemas may be only those of some C++ files, so code generation still gets every overload of such an op.
+    """
+    known = set(schemas)
+    overloads: dict[str, set[str]] = {}
+    for name in known:
+        overloads.setdefault(without_overload(name), {without_overload(name)}).add(name)
+    spelled: dict[str, set[str]] = {}
+    bare = set(selection.listed_bare)
+    warnings: list[str] = []
+    for name, needs in selection.by_name().items():
+        op = name.removesuffix(EVERY_OVERLOAD)
+        is_open = op != name or name in selection.listed_bare
+        # An op that only a dependency graph names, and that has no schema, is gone from PyTorch.
+        if is_open and (op in overloads or name in selection.not_root):
+            spelled[name] = overloads.get(op, {op})
+            bare.add(op)
+        elif op not in known and not op.startswith("prim::"):
+            hint = similar_op(op, known) if len(warnings) < _HINTS else ""
+            warnings.append(f"{needs[0].origin}: no schema is named {op}.{hint}")
+
+    def spelled_out(names: Iterable[str]) -> frozenset[str]:
+        return frozenset(one for name in names for one in spelled.get(name, [name]))
+
+    def marked(names: frozenset[str]) -> frozenset[str]:
+        return spelled_out(names) - spelled_out(selection.by_name().keys() - names)
+
+    exact = (
+        need._replace(op=name.partition("::")[2]) for need in selection.needs for name in spelled_out([name_of(need)])
+    )
     return selection._replace(
-        needs=Needs(needs, warnings), not_root=frozenset(not_root), not_for_training=frozenset(not_for_training)
+        needs=Needs(exact, [*selection.needs.warnings, *warnings]),
+        listed_bare=frozenset(bare),
+        not_root=marked(selection.not_root),
+        not_for_training=marked(selection.not_for_training),
     )
 
 

@@ -36,9 +36,12 @@ def parse_yaml(text: str, where: str) -> Tree:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
-        raise InputError(
-            f"{where}:{mark.line + 1 if mark else 1}", f"is not YAML ({problem}). Fix this line."
-        ) from None
+        number = mark.line if mark else 0
+        line = "".join(text.splitlines()[number : number + 1])  # quoted, it shows tabs and no-break spaces
+        cause = (
+            f"is not YAML at {excerpt(line)} ({problem}). Check this line and the one above, and indent with spaces."
+        )
+        raise InputError(f"{where}:{number + 1}", cause) from None
 
 
 def _build(next_event: Any, where: str) -> Tree:

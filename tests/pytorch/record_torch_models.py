@@ -14,8 +14,9 @@ from pathlib import Path
 
 import torch
 import torch._lazy.ts_backend
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.codegen.tools import gen_oplist
-from executorch.exir import EdgeCompileConfig, to_edge
+from executorch.exir import EdgeCompileConfig, to_edge, to_edge_transform_and_lower
 from torch import nn
 from torch.jit.mobile import _export_operator_list, _load_for_lite_interpreter
 
@@ -50,6 +51,11 @@ class Branch(nn.Module):
         if torch.compiler.is_exporting():
             return torch.cond(x.sum() > 0, lambda y: y.sin(), lambda y: y.cos(), (x,))
         return x.sin()
+
+
+class Delegated(nn.Module):
+    def forward(self, x):
+        return x.sigmoid().cumsum(0).view(x.size(0) * 2).erf()
 
 
 class Encoder(nn.Module):
@@ -103,6 +109,18 @@ def pt2(path, model, inputs):
 
 def pte(path, model, inputs):
     program = to_edge(torch.export.export(model, inputs), compile_config=EdgeCompileConfig(_check_ir_validity=False))
+    return saved_pte(path, program)
+
+
+def delegated_pte(path):
+    """With a dynamic size, so that it also has the interpreter's own ops."""
+    exported = torch.export.export(
+        Delegated(), (torch.randn(4, 2),), dynamic_shapes=[{0: torch.export.Dim("n", max=8)}]
+    )
+    return saved_pte(path, to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()]))
+
+
+def saved_pte(path, program):
     path.write_bytes(program.to_executorch().buffer)
     with contextlib.redirect_stdout(io.StringIO()):
         ops, keys = gen_oplist._get_operators(path), gen_oplist._get_kernel_metadata_for_model(path)
@@ -146,6 +164,8 @@ def main(folder, pretrained):
         for suffix, record in formats.items():
             with torch.no_grad():
                 answers[f"{name}.{suffix}"] = record(folder / f"{name}.{suffix}", model.eval(), inputs)
+    with torch.no_grad():
+        answers["delegated.pte"] = delegated_pte(folder / "delegated.pte")
     lines = (f"{json.dumps(name)}: {json.dumps(answer, sort_keys=True)}" for name, answer in answers.items())
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -57,7 +57,9 @@ def test_reader_equals_its_oracle(path):
     else:
         assert names == answer["ops"]
     if "keys" in answer:
-        assert {op: sorted(keys) for op, keys in selection.kernel_keys.items()} == answer["keys"]
+        # ExecuTorch's tool writes a bare `v1` for a call without tensors.
+        theirs = {op: ["default" if key == "v1" else key for key in keys] for op, keys in answer["keys"].items()}
+        assert {op: sorted(keys) for op, keys in selection.kernel_keys.items()} == theirs
     if "dtypes" in answer:
         assert {op: sorted(found) for op, found in dtypes(path).items()} == answer["dtypes"]
 
@@ -65,6 +67,11 @@ def test_reader_equals_its_oracle(path):
 def test_every_member_of_a_tensor_list_counts():
     assert ANSWERS[DATA / "mixed.pte"]["keys"]["aten::cat.out"] == ["v1/6;0|6;0|6;0"]
     assert dtypes(DATA / "mixed.pte")["aten::cat.out"] == {"Float", "Half"}
+
+
+def test_delegate_is_named():
+    [warning] = read(DATA / "delegated.pte").needs.warnings
+    assert "XnnpackBackend" in warning
 
 
 def test_content_decides_the_format(tmp_path):

@@ -114,12 +114,13 @@ def test_windows_file_scans_the_same(tmp_path):
     ("code", "message"),
     [
         ("int main() {}", "no op is registered here"),
+        ("#define D TORCH_LIBRARY\nD\n" * 200, "has over 100 definitions"),
         (
             "#define A0 TORCH_LIBRARY\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "A40",
             "without bound",
         ),
     ],
-    ids=["nothing", "macro bomb"],
+    ids=["nothing", "redefinitions", "macro bomb"],
 )
 def test_bad_source(cli, tmp_path, code, message):
     (tmp_path / "a.cpp").write_text(code)

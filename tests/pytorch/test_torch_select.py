@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -122,6 +124,18 @@ def test_mobile_header_needs_schemas_for_a_trace(cli):
     assert "WHITELIST \\\naten::sin;\\\naten::sin.int;\n" in cli(*words, "--schemas", schemas).out
 
 
+def test_partial_schemas_do_not_narrow_code_generation(cli, selected):
+    graph = saved("graph.yaml", "- name: aten::sin\n  depends:\n  - name: aten::gone\n")
+    words = DATA / "branch.trace.json", "--op_dependency", graph, "--schemas", saved("s.txt", "aten::sin.int(int a)")
+    operators = selected(*words)["operators"]
+    assert {name: (op["include_all_overloads"], op["is_root_operator"]) for name, op in operators.items()} == {
+        "aten::gone": (True, False),
+        "aten::sin": (True, True),
+        "aten::sin.int": (False, True),
+    }
+    assert "aten::sin.int;" in cli("torch", "select", *words, "--kind", "selected_mobile_ops.h").out
+
+
 def test_schemas_from_cpp_catch_a_misspelt_op(cli):
     ops = saved("ops.txt", "demo::blur demo::twise")
     result = cli("torch", "select", ops, "--schemas", DATA / "library.cpp", "--kind", "root_ops.yaml")
@@ -230,3 +244,17 @@ def test_check_takes_a_dump_alone(cli):
     result = cli("torch", "check", DATA / "lookup.lazy.txt", "--selection", DATA / "lookup.ptl")
     assert result.status == 1
     assert "aten::_softmax (%2) is not in" in result.out
+
+
+def test_commands_in_the_docs(cli):
+    for name, source in {"model.pte": "conv.pte", "model.ptl": "conv.ptl", "trace.json": "conv.trace.json"}.items():
+        shutil.copy(DATA / source, name)
+    shutil.copy(DATA / "conv.lazy.txt", "dump.txt")
+    saved("csrc/ops.cpp", 'TORCH_LIBRARY(my, m) { m.def("f() -> ()"); }')
+    saved("op_deps.yaml", "- name: aten::linear\n  depends:\n  - name: aten::addmm\n")
+    saved("schemas.txt", "aten::relu(Tensor self) -> Tensor\n")
+    page = (DATA.parents[2] / "docs/pytorch.md").read_text()
+    commands = re.findall(r"^opreduce (.*)", page, re.MULTILINE)
+    assert len(commands) > 5
+    for command in commands:
+        assert cli(*shlex.split(command)).status == ("dump.txt" in command), command

@@ -1,6 +1,8 @@
 import json
 import os
 import random
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -169,3 +171,14 @@ def test_check(cli):
     assert "needs the kernel ReluOp<CPUDevice, double>" in check("conv.pb", "--kernels", "k.json").out
     saved("ops_to_register.h", "int main() {}")
     assert check("conv.pb").status == 2
+
+
+def test_commands_in_the_docs(cli):
+    shutil.copytree(DATA / "dense", "saved_model")
+    shutil.copy(DATA / "conv.pb", "frozen.pb")
+    saved("ops.pbtxt", "".join(f'op {{ name: "{op}" }}' for op in ops("frozen.pb")))
+    page = (DATA.parents[2] / "docs/tensorflow.md").read_text()
+    commands = [command for command in re.findall(r"^opreduce (.*)", page, re.MULTILINE) if "--python" not in command]
+    assert len(commands) > 2
+    for command in commands:
+        assert cli(*shlex.split(command)).status == 0, command
