@@ -1,0 +1,139 @@
+"""`opreduce torch` beside PyTorch's and ExecuTorch's tools.
+
+OPREDUCE_TORCH_PYTHON: a Python that has torch and executorch.
+OPREDUCE_TORCH_MODELS: the output of tests/pytorch/record_torch_models.py with --pretrained.
+OPREDUCE_TORCH_ALLOWLIST_SCRIPT: PyTorch's gen_op_registration_allowlist.py.
+OPREDUCE_TORCH_OP_DEPS: a dependency graph.
+"""
+
+import functools
+import os
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.harness import OPREDUCE, Case
+
+_READ_PTL = """import sys
+from torch.jit import mobile
+print(mobile._export_operator_list(mobile._load_for_lite_interpreter(sys.argv[1])))"""
+_READ_PT2 = "import sys, torch; print({node.target for node in torch.export.load(sys.argv[1]).graph.nodes})"
+_SELECT = (
+    "import sys; from opreduce import writer; from opreduce.api import torch; writer.write(torch.select(*sys.argv[1:]))"
+)
+_EXPORT_LARGE = """
+import copy, sys, torch
+from executorch.exir import to_edge
+from executorch.exir._serialize._program import PTEFile, serialize_pte_binary
+from torch import nn
+
+def lite(model, inputs, name):
+    torch.jit.trace(model, inputs, check_trace=False)._save_for_lite_interpreter(f"{sys.argv[1]}/{name}.ptl")
+
+def executorch(exported):
+    return to_edge(exported).to_executorch()
+
+with torch.no_grad():
+    heavy, row = nn.Sequential(*(nn.Linear(4096, 4096) for _ in range(32))).eval(), (torch.ones(1, 4096),)
+    exported = torch.export.export(heavy, row)
+    torch.export.save(exported, f"{sys.argv[1]}/heavy.pt2")
+    executorch(exported).save(f"{sys.argv[1]}/heavy.pte")
+    lite(heavy, row, "heavy")
+
+    class Long(nn.Module):
+        def __init__(self, rounds):
+            super().__init__()
+            self.rounds = rounds
+
+        def forward(self, x):
+            for _ in range(self.rounds):
+                x = (x.sin() + x).relu() * x
+            return x
+
+    lite(Long(25_000), (torch.ones(2, 2),), "long")
+    torch.export.save(torch.export.export(Long(1250), (torch.ones(2, 2),)), f"{sys.argv[1]}/long.pt2")
+    # Lowering so long a model takes many minutes, so a short one is repeated, with values of its own each time.
+    program = executorch(torch.export.export(Long(25), (torch.ones(2, 2),))).executorch_program
+    plan = program.execution_plan[0]
+    values, steps = list(plan.values), list(plan.chains[0].instructions)
+    for repeat in range(1, 1000):
+        more = copy.deepcopy(steps)
+        for step in more:
+            step.instr_args.args = [index + len(plan.values) for index in step.instr_args.args]
+        plan.values += values
+        plan.chains[0].instructions += more
+        if repeat in (49, 999):
+            with open(f"{sys.argv[1]}/long{repeat + 1}00.pte", "wb") as file:
+                serialize_pte_binary(PTEFile(program)).write_to_file(file)
+"""
+
+
+def cases(scratch: Path) -> Iterator[Case]:
+    yield from _allowlist_cases(scratch)
+    python, models = os.environ.get("OPREDUCE_TORCH_PYTHON"), os.environ.get("OPREDUCE_TORCH_MODELS")
+    if not python or not models:
+        return
+    large = Path(models, "large")
+    if not (large / "long100000.pte").exists():
+        large.mkdir(exist_ok=True)
+        subprocess.run([python, "-c", _EXPORT_LARGE, large], check=True, stdout=subprocess.DEVNULL)
+    output = scratch / "selected_operators.yaml"
+    remove_output = functools.partial(output.unlink, missing_ok=True)
+    oracles = {
+        ".pte": ["-m", "executorch.codegen.tools.gen_oplist", "--output_path", scratch / "theirs", "--model_file_path"],
+        ".ptl": ["-c", _READ_PTL],
+        ".pt2": ["-c", _READ_PT2],
+    }
+    inputs = {
+        ".pte, 7 ops": "conv.pte",
+        ".pte, MiniLM": "minilm.pte",
+        ".pte, 2 GiB of weights": "large/heavy.pte",
+        ".pte, 5,000 nodes": "large/long5000.pte",
+        ".pte, 100,000 nodes": "large/long100000.pte",
+        ".ptl, 6 ops": "conv.ptl",
+        ".ptl, MiniLM": "minilm.ptl",
+        ".ptl, MiniLM, flatbuffer": "minilm.flat.ptl",
+        ".ptl, 2 GiB of weights": "large/heavy.ptl",
+        ".ptl, 100,000 nodes": "large/long.ptl",
+        ".pt2, 6 ops": "conv.pt2",
+        ".pt2, MiniLM": "minilm.pt2",
+        ".pt2, 2 GiB of weights": "large/heavy.pt2",
+        ".pt2, 5,000 nodes": "large/long.pt2",
+    }
+    for name, file in inputs.items():
+        model = Path(models, file)
+        theirs = [python, *oracles[model.suffix], model]
+        runs = 7 if model.suffix == ".pte" and "heavy" not in file else 3
+        yield Case(f"select {name}", [*OPREDUCE, "torch", "select", model, "-o", output], theirs, remove_output, runs)
+        if name.endswith("MiniLM"):
+            yield Case(
+                f"select {name}, API", [sys.executable, "-c", _SELECT, model, output], theirs, remove_output, runs
+            )
+
+
+def _allowlist_cases(scratch: Path) -> Iterator[Case]:
+    script, graph = os.environ.get("OPREDUCE_TORCH_ALLOWLIST_SCRIPT"), os.environ.get("OPREDUCE_TORCH_OP_DEPS")
+    if not script or not graph:
+        return
+    roots, large = scratch / "roots.yaml", scratch / "graph.yaml"
+    ops = ["add.Tensor", "addmm", "batch_norm", "conv2d", "dropout", "hardtanh_", "mean.dim", "t"]
+    roots.write_text("".join(f"- aten::{op}\n" for op in ops))
+    generator, names = random.Random(0), [op.partition(".")[0] for op in ops] + [f"op{n}" for n in range(10_000)]
+    with large.open("w") as file:
+        for name in names:
+            file.write(f"- name: aten::{name}\n  depends:\n")
+            file.writelines(f"  - name: aten::{callee}\n" for callee in generator.sample(names, 10))
+    for name, words in (
+        ("no graph", []),
+        ("PyTorch's graph", ["--op-dependency", graph]),
+        ("100,000 edges", ["--op-dependency", large]),
+    ):
+        words = ["--root-ops", roots, *words]
+        yield Case(
+            f"allowlist, {name}",
+            [*OPREDUCE, "torch", "allowlist", *words],
+            [sys.executable, script, *words],
+            runs=3 if large in words else 7,
+        )
