@@ -1,6 +1,6 @@
 """`opreduce config` beside ONNX Runtime's own scripts.
 
-OPREDUCE_ORT_ROOT names a checkout. OPREDUCE_LARGE_MODEL names an .onnx file of about 90 MB.
+OPREDUCE_ORT_ROOT names a checkout. OPREDUCE_MODELS lists large .onnx files, like PATH.
 """
 
 import os
@@ -38,9 +38,9 @@ def cases(scratch: Path) -> Iterator[Case]:
         return
     root = Path(os.environ["OPREDUCE_ORT_ROOT"])
     testdata = root / "onnxruntime/test/testdata"
-    sources = {"small": [testdata / "mnist.onnx"]}
-    if os.environ.get("OPREDUCE_LARGE_MODEL"):
-        sources["large"] = [Path(os.environ["OPREDUCE_LARGE_MODEL"])]
+    sources = {"mnist": [testdata / "mnist.onnx"]}
+    for path in map(Path, filter(None, os.environ.get("OPREDUCE_MODELS", "").split(os.pathsep))):
+        sources[path.stem] = [path]
     sources[f"{FOLDER_SIZE} models"] = _loadable(testdata, scratch)[:FOLDER_SIZE]
     for label, models in sources.items():
         onnx, ort = scratch / label / "onnx", scratch / label / "ort"

@@ -38,7 +38,7 @@ def check(
         raise InputError(other, "is no .onnx or .ort model. If it is a config, name it with --config.")
     if model := next((path for path in config_files if kind_of(path) != "config"), None):
         raise InputError(model, "is a model. Name it before --config, and a config after.")
-    checkout = None if ort_root is None else _pristine(ort_root)
+    checkout = None if ort_root is None else Checkout(ort_root)
     selection = select(config_files, checkout, options) if checkout else None
     typed = options.enable_type_reduction
     config = read_needs(config_files, with_types=typed)
@@ -68,7 +68,7 @@ def check(
 
 def lint(ort_root: StrPath | None = None, providers: Iterable[str] = ()) -> Plan:
     """Find faults in the kernel registrations of the named providers, or of all."""
-    checkout = _pristine(ort_root)
+    checkout = Checkout(ort_root)
     named = tuple(name.lower() for name in providers) or ("all",)
     registry = Registry(checkout, [name for name in checkout.select_providers(named) if {name, "all"} & set(named)])
     faults, oddities = registrations.lint(registry)
@@ -79,15 +79,6 @@ def lint(ort_root: StrPath | None = None, providers: Iterable[str] = ()) -> Plan
     verdict = f"{len(faults):,} fault{'s' * (len(faults) != 1)}"
     summary = f"{len(entries):,} registration{'s' * (len(entries) != 1)} of {', '.join(registry.providers)}: {verdict}"
     return Plan(summary=(summary,), warnings=tuple(warnings), findings=tuple(faults))
-
-
-def _pristine(ort_root: StrPath | None) -> Checkout:
-    checkout = Checkout(ort_root)
-    if checkout.reduces_in_place:
-        from opreduce.ort.in_place import Backup
-
-        Backup(checkout)  # from here on, the checkout reads as it did before any reduction
-    return checkout
 
 
 def _build_judge(selection: Selection, config: Needs, needs: Needs) -> Callable[[Need], Iterator[Lack]]:

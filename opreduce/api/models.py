@@ -8,7 +8,7 @@ from opreduce.files import StrPath
 from opreduce.needs import EVERY_OP, Needs
 from opreduce.plan import Edit, Plan
 from opreduce.readers.config_text import config_text, is_writable, keeps_global_types
-from opreduce.readers.inputs import Progress, kind_of, read_needs
+from opreduce.readers.inputs import Progress, input_files, kind_of, read_needs
 
 __all__ = ["config", "read_needs"]
 
@@ -26,12 +26,15 @@ def config(
     path = None if output is None else os.fspath(output)
     if path is not None and (not path or kind_of(path) != "config"):
         raise InputError(path or "-o", "is no name for a config: a model may be lost. Name a .config file to write.")
+    files = input_files(inputs)
+    if empty := next((file for file in files if os.path.isfile(file) and not os.path.getsize(file)), None):
+        raise InputError(empty, "is empty (0 bytes). Export or download it again.")
     if ort_root is not None:
         from opreduce.ort.checkout import Checkout
 
         ort_root = Checkout(ort_root).root
     needs = read_needs(
-        inputs,
+        files,
         with_types=enable_type_reduction,
         optimization_level=optimization_level,
         ort_root=ort_root,

@@ -233,3 +233,11 @@ def test_lint_covers_every_provider_and_each_on_its_own(cli, tmp_path):
     )
     assert "js ai.onnx Neg 6-12 is the last range" in err
     assert cli("lint", "--ort_root", tmp_path, "--provider", "cpu") == (0, "1 registration of cpu: 0 faults\n", "")
+
+
+def test_the_miniature_runtime(judged):
+    miniature = Path(__file__).parents[2] / "fixtures/kernel_registrations"
+    assert not lint(miniature).findings
+    made = model("g (float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }")
+    assert kinds(judged(made, typed("MatMul", "float"), miniature)) == []
+    assert kinds(judged(made, typed("MatMul", "int32"), miniature)) == ["type"]

@@ -75,6 +75,8 @@ def test_a_bad_model_gets_one_message_and_nothing_is_written(cli, tmp_path, suff
 
 def test_bad_paths(cli, tmp_path):
     assert "holds no .onnx or .ort model" in cli("config", tmp_path).err
+    (tmp_path / "failed.bin").touch()
+    assert "is empty" in cli("config", tmp_path / "failed.bin").err
     path = saved(conv(), tmp_path / "model.onnx")
     assert "Did you mean 'model.onnx'?" in cli("config", tmp_path / "modle.onnx").err
     assert cli("config", path, "-o", path).status == 2
