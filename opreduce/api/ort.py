@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from opreduce.errors import InputError
-from opreduce.files import StrPath, source_bytes
-from opreduce.needs import Needs
-from opreduce.ort.checkout import GENERATED, Checkout
+from opreduce.files import StrPath, read_bytes, source_bytes
+from opreduce.needs import Need
+from opreduce.ort.build.layout import BuildFolder
+from opreduce.ort.checkout import Checkout
 from opreduce.ort.decide import Selection
 from opreduce.ort.names import Names
 from opreduce.ort.registry import Registry
 from opreduce.ort.tables import reduce_tables
 from opreduce.plan import Edit, Plan
-from opreduce.readers.config import read_config
+from opreduce.readers.function_ops import with_function_bodies
+from opreduce.readers.inputs import Progress, read_needs
+
+Inputs = StrPath | Iterable[StrPath]
 
 
 class Options(NamedTuple):
@@ -32,50 +36,135 @@ class Options(NamedTuple):
 DEFAULTS = Options()
 
 
-def select(inputs: Iterable[StrPath], checkout: Checkout, options: Options = DEFAULTS) -> Selection:
-    """Judge the checkout's kernels by what the configs and models need."""
-    needs = Needs.union(read_config(path, with_types=options.enable_type_reduction) for path in inputs)
-    registry = Registry(checkout, checkout.select_providers(options.providers))
-    needs = Names(registry, allow_unknown=options.allow_unknown_ops).resolve(needs)
-    return Selection(
-        registry, needs, extended=options.is_extended_minimal_build_or_higher, exact_types=options.exact_types
-    )
-
-
 def reduce(
-    inputs: Iterable[StrPath],
+    inputs: Inputs,
+    ort_root: StrPath | None = None,
+    cmake_build_dir: StrPath | None = None,
+    options: Options = DEFAULTS,
+    progress: Progress | None = None,
+) -> Plan:
+    """Plan a build that has only what the configs and models need."""
+    checkout, paths = Checkout(ort_root), _paths(inputs)
+    _refuse_conflicts(options, checkout)
+    if checkout.reduces_in_place:
+        return _reduce_in_place(paths, checkout, options)
+    if cmake_build_dir is None:
+        raise InputError(checkout.root, "is reduced into a build folder. Name it with --cmake_build_dir.")
+    folder = BuildFolder(os.fspath(cmake_build_dir))
+    selection = select(paths, checkout, options, progress)
+    tables = reduce_tables(selection)
+    options = options._replace(api_used_by=tuple(map(os.path.abspath, options.api_used_by)))
+    request = {"ort_root": checkout.root, "inputs": list(map(os.path.abspath, paths)), "options": options._asdict()}
+    edits = generated_edits(checkout, tables.texts, folder)
+    edits += folder.request_edits(request, skip_flatc=not options.tables_only)
+    summary = (*tables.summary, *_advice(selection, options), f"give CMake: {folder.cmake_arguments()}")
+    return Plan(tuple(edits), tuple(tables.decisions), summary, tuple(tables.warnings), (folder.generated,))
+
+
+def explain(
+    op: str,
+    inputs: Inputs = (),
     ort_root: StrPath | None = None,
     cmake_build_dir: StrPath | None = None,
     options: Options = DEFAULTS,
 ) -> Plan:
-    """Plan a build that has only what the configs and models need."""
+    """Why each kernel and source file of an op is kept or dropped. Without inputs, in the build folder's reduction."""
+    from opreduce.ort.explain import explanation
+
+    paths = _paths(inputs)
+    if not paths:
+        from opreduce.api.build import plan_build, recorded_request
+
+        folder = BuildFolder(os.fspath(cmake_build_dir or "."))
+        if not os.path.isfile(folder.request):
+            raise InputError(folder.root, "holds no reduction. Name configs or models, or a reduced --cmake_build_dir.")
+        ort_root, paths, options = recorded_request(folder)
+        if os.path.isfile(folder.description):
+            return explanation(plan_build(folder).plan, op, ort_root)
     checkout = Checkout(ort_root)
-    if checkout.reduces_in_place:
-        return _reduce_in_place(inputs, checkout, options)
-    if cmake_build_dir is None:
-        raise InputError(checkout.root, "is reduced into a build folder. Name it with --cmake_build_dir.")
-    folder = os.path.join(os.path.abspath(cmake_build_dir), GENERATED)
-    tables = reduce_tables(select(inputs, checkout, options))
-    edits = [
-        Edit(os.path.join(folder, *path.split("/")), source_bytes(text), source_bytes(checkout.text(path)), path)
-        for path, text in tables.texts.items()
-    ]
-    summary = (*tables.summary, f"output: {folder}")
-    return Plan(tuple(edits), tuple(tables.decisions), summary, tuple(tables.warnings), (folder,))
+    tables = reduce_tables(select(paths, checkout, options))
+    return explanation(Plan(decisions=tuple(tables.decisions)), op, checkout.root)
 
 
 def restore(ort_root: StrPath | None = None) -> Plan:
     """Plan undoing an in-place reduction."""
-    from opreduce.ort.in_place import Backup
-
-    edits = Backup(Checkout(ort_root)).edits({})
+    edits = Checkout(ort_root).backup.edits({})
     return Plan(tuple(edits), summary=(f"files restored: {sum(edit.content is not None for edit in edits)}",))
 
 
-def _reduce_in_place(inputs: Iterable[StrPath], checkout: Checkout, options: Options) -> Plan:
-    from opreduce.ort.in_place import Backup
+def hook(ort_root: StrPath | None = None, *, remove: bool = False) -> Plan:
+    """Plan the edit that makes build.py reduce with opreduce, or its undoing."""
+    from opreduce.ort.hook import with_hook, without_hook
 
-    backup = Backup(checkout)
-    tables = reduce_tables(select(inputs, checkout, options))
-    summary = (*tables.summary, f"output: in place, in {checkout.root}; 'opreduce restore' undoes it")
-    return Plan(tuple(backup.edits(tables.texts)), tuple(tables.decisions), summary, tuple(tables.warnings))
+    label = "tools/ci_build/build.py"
+    path = Checkout(ort_root).path(label)
+    script = read_bytes(path, 1 << 20)
+    edited = (without_hook if remove else with_hook)(script, path)
+    state = "reduces with its own script" if remove else "reduces with opreduce"
+    return Plan(
+        (Edit(path, edited, script, label),), summary=(f"{path} {'already' if edited == script else 'now'} {state}",)
+    )
+
+
+def select(
+    inputs: Iterable[StrPath], checkout: Checkout, options: Options = DEFAULTS, progress: Progress | None = None
+) -> Selection:
+    """Judge the checkout's kernels by what the configs and models need."""
+    with_types, level = options.enable_type_reduction, options.optimization_level
+    registry = Registry(checkout, checkout.select_providers(options.providers))
+    needs = read_needs(
+        inputs, with_types=with_types, optimization_level=level, ort_root=checkout.root, progress=progress
+    )
+    needs = Names(registry, allow_unknown=options.allow_unknown_ops).resolve(needs)
+    needs = with_function_bodies(needs, registry.has_kernel)
+    extended = options.is_extended_minimal_build_or_higher
+    return Selection(registry, needs, extended=extended, exact_types=options.exact_types, is_certain=_is_certain)
+
+
+def generated_edits(checkout: Checkout, texts: dict[str, str], folder: BuildFolder) -> list[Edit]:
+    edits = [
+        Edit(folder.generated_path(path), source_bytes(text), source_bytes(checkout.text(path)), path)
+        for path, text in texts.items()
+    ]
+    return [*edits, folder.project_include_edit()]
+
+
+def _paths(inputs: Inputs) -> list[str]:
+    return [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(path) for path in inputs]
+
+
+def _is_certain(need: Need) -> bool:
+    if need.origin.line:
+        return True
+    from opreduce.readers.model_graph import runs_everywhere
+
+    return runs_everywhere(need)
+
+
+def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
+    if options.exact_types and not options.enable_type_reduction:
+        raise InputError("--exact_types", "narrows a type reduction. Add --enable_type_reduction.")
+    if options.api_used_by:
+        if options.tables_only or checkout.reduces_in_place:
+            cause = "Remove --tables_only." if options.tables_only else "It needs ONNX Runtime 1.11 or later."
+            raise InputError("--api_used_by", f"rewrites more than the tables. {cause}")
+        from opreduce.ort.build.api_table import entries_used_by
+
+        entries_used_by(options.api_used_by, checkout)  # so that a wrong path shows now, and not inside CMake
+
+
+def _advice(selection: Selection, options: Options) -> list[str]:
+    if options.tables_only:
+        return []
+    from opreduce.ort.advice import allowed_flags
+
+    flags = allowed_flags(selection)
+    return [f"these needs allow build.py's flags: {flags}"] if flags else []
+
+
+def _reduce_in_place(paths: list[str], checkout: Checkout, options: Options) -> Plan:
+    selection = select(paths, checkout, options)
+    tables = reduce_tables(selection)
+    done = f"reduced in place, in {checkout.root}; 'opreduce restore' undoes it"
+    summary = (*tables.summary, *_advice(selection, options), done)
+    return Plan(tuple(checkout.backup.edits(tables.texts)), tuple(tables.decisions), summary, tuple(tables.warnings))

@@ -8,7 +8,7 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from opreduce import __version__
@@ -33,17 +33,22 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(self.prog, f"{message}. See '{self.prog} --help'.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    return guarded(lambda: _dispatch(with_underscores(sys.argv[1:] if argv is None else argv)))
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """The command's exit status, with each expected error turned into a message."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _dispatch(_with_underscores(sys.argv[1:] if argv is None else argv))
+        status = command()
         sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)
@@ -60,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _with_underscores(argv: Sequence[str]) -> list[str]:
+def with_underscores(argv: Sequence[str]) -> list[str]:
     """`-` and `_` are the same in long flags."""
     words = list(argv)
     for position, word in enumerate(words):
@@ -80,7 +85,7 @@ def _dispatch(words: list[str]) -> int:
     if name is None:
         return _list_commands(words)
     command = importlib.import_module(f"opreduce.cli.{name.replace(' ', '_').replace('-', '_')}")
-    parser = _Parser(
+    parser = Parser(
         prog=f"opreduce {name}",
         description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + ".",
         epilog=f"example:\n  {command.EXAMPLE}",

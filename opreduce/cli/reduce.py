@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.ort import reduce
 from opreduce.cli.output import add_plan_arguments, finish
+from opreduce.cli.progress import progress_bar
 from opreduce.cli.reduction_arguments import add_reduction_arguments, inputs_of, options_of
 
 EXAMPLE = "opreduce reduce model.ort --ort_root onnxruntime --cmake_build_dir build/MinSizeRel --enable_type_reduction"
@@ -13,4 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return finish(reduce(inputs_of(args), args.ort_root, args.cmake_build_dir, options_of(args)), args)
+    with progress_bar() as progress:
+        plan = reduce(inputs_of(args), args.ort_root, args.cmake_build_dir, options_of(args), progress)
+    return finish(plan, args)

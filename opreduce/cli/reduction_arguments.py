@@ -4,13 +4,18 @@ import argparse
 
 from opreduce.api.ort import Options
 from opreduce.errors import InputError
+from opreduce.readers.inputs import OPTIMIZATION_LEVELS
+
+
+def add_root_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
 
 
 def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="a config, an .onnx or .ort model, or a folder of models")
     add("--include_ops_by_config", action="append", default=[], metavar="FILE", help="build.py's name for an INPUT")
-    add("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
+    add_root_argument(parser)
     add("--cmake_build_dir", metavar="DIR", help="the folder that holds, or will hold, CMakeCache.txt")
     add("--enable_type_reduction", "--enable_reduced_operator_type_support", action="store_true", help="drop types too")
     add("--provider", action="append", default=[], metavar="NAME", help="also reduce this provider's tables, or all")
@@ -18,8 +23,9 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add("--is_extended_minimal_build_or_higher", action="store_true", help="for any build but a basic minimal one")
     add("--tables_only", action="store_true", help="write the tables and the type overrides, and no more")
     add("--allow_unknown_ops", action="store_true", help="accept names that look like slips")
-    levels = ("disable", "basic", "extended", "all")
-    add("--optimization_level", choices=levels, default="all", help="the highest that .onnx models load at")
+    add(
+        "--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help="the highest that .onnx models load at"
+    )
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
     add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
 
@@ -32,5 +38,5 @@ def inputs_of(args: argparse.Namespace) -> list[str]:
 
 
 def options_of(args: argparse.Namespace) -> Options:
-    lists = {"providers": tuple(args.provider), "api_used_by": tuple(args.api_used_by)}
-    return Options(**{name: lists[name] if name in lists else getattr(args, name) for name in Options._fields})  # type: ignore[arg-type]
+    values = vars(args) | {"providers": tuple(args.provider), "api_used_by": tuple(args.api_used_by)}
+    return Options._make(values[name] for name in Options._fields)

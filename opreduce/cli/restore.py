@@ -2,12 +2,13 @@ import argparse
 
 from opreduce.api.ort import restore
 from opreduce.cli.output import add_plan_arguments, finish
+from opreduce.cli.reduction_arguments import add_root_argument
 
 EXAMPLE = "opreduce restore --ort_root onnxruntime"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
+    add_root_argument(parser)
     add_plan_arguments(parser)
 
 

@@ -17,11 +17,12 @@ _LITERAL = (
     r"""|'(?<![0-9A-Fa-f]')(?:\\.[^'\n]{0,8}|[^'\\\n]{1,4})'"""
 )
 _COMMENT_OR_LITERAL = re.compile(r"//[^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*|/\*(?s:.*?)(?:\*/|\Z)|" + _LITERAL)
+_STRING = re.compile(_LITERAL)
 _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)([^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
 _PUNCTUATION = re.compile(r"\(|\)|\{|\}|,|" + _LITERAL)
 _PARENTHESES = re.compile(r"\(|\)|,|" + _LITERAL)
 _CONTINUATION = re.compile(r"\\\r?\n")
-_BOM = "\xef\xbb\xbf"
+BOM = "\xef\xbb\xbf"
 
 
 class Directive(NamedTuple):
@@ -38,7 +39,7 @@ class Source:
         self.path = path
         self.text = text
         self.directives: list[Directive] = []
-        self.uncommented = _COMMENT_OR_LITERAL.sub(_hide_comment, "   " + text[3:] if text.startswith(_BOM) else text)
+        self.uncommented = _COMMENT_OR_LITERAL.sub(_hide_comment, "   " + text[3:] if text.startswith(BOM) else text)
         self.code = _DIRECTIVE.sub(self._take_directive, "\n" + self.uncommented)[1:]
 
     def _take_directive(self, match: re.Match[str]) -> str:
@@ -73,8 +74,12 @@ def _hide_comment(match: re.Match[str]) -> str:
 
 
 def without_literals(code: str) -> str:
-    """The code with the inside of each string and character literal hidden."""
-    return _COMMENT_OR_LITERAL.sub(lambda match: blank(match[0]), code)
+    """The code with each string and character literal hidden."""
+    return _STRING.sub(_hide_literal, code) if '"' in code or "'" in code else code
+
+
+def _hide_literal(match: re.Match[str]) -> str:
+    return blank(match[0])
 
 
 def split_list(code: str, opening: int, *, macro: bool = False) -> tuple[list[tuple[int, int]], int] | None:

@@ -9,9 +9,10 @@ from opreduce.errors import InputError, did_you_mean, excerpt
 from opreduce.files import StrPath, read_source
 from opreduce.needs import ONNX_DOMAIN
 from opreduce.onnx_types import ALL_TYPES, canonical_type
+from opreduce.ort.build.layout import GENERATED
+from opreduce.ort.in_place import Backup
 
 CPU = "cpu"
-GENERATED = "op_reduction.generated"
 OVERRIDES = "onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
 KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
 TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
@@ -25,13 +26,14 @@ _DOMAIN = re.compile(r'\b(k\w*Domain\w*)\s*(?:\[\s*\])?\s*=\s*"([^"]*)"')
 
 
 class Checkout:
-    """Paths are relative to the root, with forward slashes. Each file is read once."""
+    """Paths are relative to the root, with forward slashes. Each file is read once, as it was before any reduction."""
 
     def __init__(self, root: StrPath | None = None) -> None:
         self.root = os.path.abspath(_root_around(os.getcwd()) if root is None else root)
         if not self.has(_CPU_TABLE):
             raise InputError(self.root, f"has no {_CPU_TABLE}. Give --ort_root the top of an ONNX Runtime checkout.")
-        self.texts: dict[str, str] = {}
+        self.backup = Backup(self.root)
+        self.texts = self.backup.pristine
         self._sources: dict[str, Source] = {}
         self._listings: dict[str, list[str]] = {}
 

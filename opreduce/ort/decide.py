@@ -1,6 +1,6 @@
 """Decides each table entry: which need keeps it, or why none does."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Need, Needs
@@ -17,6 +17,7 @@ class Verdict(NamedTuple):
     unsure: bool = False
 
 
+_FLOATS = frozenset({"float", rules.HALF})
 _UNLISTED = Verdict(False, "nothing needs this op")
 _OTHER_OPSET = Verdict(False, "the op is needed at other opsets only")
 _UNREADABLE = Verdict(True, "the entry is not understood", unsure=True)
@@ -25,20 +26,34 @@ _LAST_ENTRY = Verdict(True, "an empty array does not compile")
 
 
 class Selection:
-    """The verdicts on a registry's entries. `needs` must have been through `Names.resolve`."""
+    """The verdicts on a registry's entries. `needs` must have been through `Names.resolve`.
 
-    def __init__(self, registry: Registry, needs: Needs, *, extended: bool, exact_types: bool = False) -> None:
+    A need that is not certain is there for some processors or optimizers only, so a build may lack its kernel.
+    """
+
+    def __init__(
+        self,
+        registry: Registry,
+        needs: Needs,
+        *,
+        extended: bool,
+        exact_types: bool = False,
+        is_certain: Callable[[Need], bool] = lambda need: True,
+    ) -> None:
         self.registry = registry
         self.definitions = KernelDefinitions(registry.checkout)
-        self._exact_types = exact_types
+        self.exact_types = exact_types
         self._load_definitions(needs)
         self.listed = needs
+        self.certain = [need for need in needs if need.op not in (EVERY_OP, "Constant") and is_certain(need)]
         self.needs = needs | Needs(rules.float_needs(registry, self.definitions, needs))
         self.layout_needs = Needs(rules.layout_needs(registry) if extended else ())
         twins = Needs(rules.nhwc_needs(registry, self.needs))
         self._load_definitions(twins)
         self._verdicts: dict[tuple[str, int], Verdict] = {}
-        for need in self._each_op(Needs((*self.needs, *twins, *self.layout_needs, *rules.copy_needs(registry)))):
+        implied = (*twins, *self.layout_needs, *rules.copy_needs(registry))
+        self.every_need = list(self._each_op(Needs((*self.needs, *implied))))
+        for need in self.every_need:
             self._keep_for(need)
 
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:
@@ -50,14 +65,14 @@ class Selection:
 
     def unserved(self) -> Iterator[tuple[Need, str]]:
         """The listed needs that no entry serves, each with what is lacking."""
-        for need in self.listed:
-            if need.op in (EVERY_OP, "Constant"):
-                continue
+        for need in self.certain:
             if not self.registry.at(need.domain, need.op, need.opset):
                 yield need, f"{need.op} at opset {need.opset}"
                 continue
             for single in need.each_type():
-                if not self.serving(single):
+                arg, types = single.types[0]
+                runs_as_other_float = types <= _FLOATS <= (need.types_of(arg) or types)
+                if not self.serving(single) and not (runs_as_other_float and self.serving(need)):
                     yield single, f"{need.op} at opset {need.opset} with {single.described_types()}"
 
     def _each_op(self, needs: Needs) -> Iterator[Need]:
@@ -101,7 +116,7 @@ class Selection:
         found = self._fit(registration, need) if registration.kernel.tokens else Fit(True)
         if found.serves:
             return Verdict(True, f"needed by {need.origin}" + (found.note and f"; {found.note}"), found.unsure)
-        required = frozenset() if self._exact_types else required_types(need.domain, need.op)
+        required = frozenset() if self.exact_types else required_types(need.domain, need.op)
         if required and self._fit(registration, need, required).serves:
             return Verdict(True, f"a required type of {need.op}, which is needed by {need.origin}")
         if mistrusted:

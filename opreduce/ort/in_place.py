@@ -1,13 +1,11 @@
 """Checkouts from before 1.11 are edited in place. A backup keeps the pristine text of each edited file."""
 
-import hashlib
 import json
 import os
 from typing import NamedTuple
 
 from opreduce.errors import InputError
 from opreduce.files import read_bytes, read_source, source_bytes
-from opreduce.ort.checkout import Checkout
 from opreduce.plan import Edit
 
 BACKUP = ".opreduce-backup.json"
@@ -22,36 +20,47 @@ class _Saved(NamedTuple):
 
 
 class Backup:
-    """Makes the checkout read pristine text, and plans edits from it."""
-
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
-        self._path = checkout.path(BACKUP)
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._path = os.path.join(root, BACKUP)
         self._saved = {
             path: saved
             for path, saved in self._read().items()
-            if checkout.has(path) and self._is_our_output(path, saved)
+            if os.path.isfile(self._in_root(path)) and self._is_our_output(path, saved)
         }
-        checkout.texts.update({path: saved.pristine for path, saved in self._saved.items()})
+
+    @property
+    def pristine(self) -> dict[str, str]:
+        """The original text of each file that is reduced now."""
+        return {path: saved.pristine for path, saved in self._saved.items()}
 
     def edits(self, reduced: dict[str, str]) -> list[Edit]:
         """Edits that leave these texts in the checkout, and every other file pristine."""
         edits, saved = [], {}
         for path in sorted(reduced.keys() | self._saved.keys()):
-            pristine, present = self._checkout.text(path), read_bytes(self._checkout.path(path))
+            present = read_bytes(self._in_root(path))
+            pristine = self._saved[path].pristine if path in self._saved else read_source(self._in_root(path))
             if STAMP in pristine:
-                raise InputError(self._checkout.path(path), f"is reduced, but {BACKUP} is gone. Restore it with git.")
+                raise InputError(self._in_root(path), f"is reduced, but {BACKUP} is gone. Restore it with git.")
             text = reduced.get(path, pristine)
             content = source_bytes(text if text == pristine else _stamped(text))
             if content != present or text != pristine:
                 outputs = sorted({_digest(content), _digest(present)})
                 unchanged = content == present and path in self._saved
                 saved[path] = self._saved[path] if unchanged else _Saved(pristine, outputs)
-            edits.append(Edit(self._checkout.path(path), content, present, path))
+            edits.append(Edit(self._in_root(path), content, present, path))
         if not reduced:
             return [*edits, Edit(self._path, None)]
         files = {path: one._asdict() for path, one in saved.items()}
         return [Edit(self._path, json.dumps({"format": FORMAT, "files": files}, indent=1).encode()), *edits]
+
+    def _in_root(self, path: str) -> str:
+        native = os.path.join(self._root, *path.split("/"))
+        if not os.path.realpath(os.path.dirname(native)).startswith(os.path.join(os.path.realpath(self._root), "")):
+            raise InputError(
+                native, "lies outside the checkout, behind a link. Reduce a checkout that holds its files."
+            )
+        return native
 
     def _read(self) -> dict[str, _Saved]:
         if not os.path.lexists(self._path):
@@ -70,10 +79,10 @@ class Backup:
         return saved
 
     def _is_our_output(self, path: str, saved: _Saved) -> bool:
-        text = read_source(self._checkout.path(path))
+        text = read_source(self._in_root(path))
         if _digest(source_bytes(text)) not in saved.outputs and (STAMP in text or "[opreduce]" in text):
             raise InputError(
-                self._checkout.path(path),
+                self._in_root(path),
                 "was edited after it was reduced, and those edits would be lost. "
                 "Copy them elsewhere, restore the file with git, and apply them again.",
             )
@@ -86,4 +95,6 @@ def _stamped(text: str) -> str:
 
 
 def _digest(content: bytes) -> str:
+    import hashlib  # slow to load, and only old checkouts come here
+
     return hashlib.sha256(content).hexdigest()

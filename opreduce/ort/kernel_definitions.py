@@ -48,9 +48,11 @@ class KernelDefinitions:
         names = {kernel.op.lower() for kernel in kernels}
         likely = [path for path in files if path[path.rfind("/") + 1 : -3].replace("_", "") in names]
         tables = self._checkout.table_files(provider)
-        for paths in (likely, [path for path in files if path not in tables], tables):
+        others = [path for path in files if path not in tables]
+        # The op is mostly a macro's first argument, and a search that starts at one character is the faster.
+        for paths, before in ((likely, r"\("), (others, r"\("), (others, ","), (tables, r"\(")):
             if ops := {kernel.op for kernel in kernels if kernel.class_name not in self._by_class}:
-                named = re.compile(rf"\(\s*(?:{'|'.join(map(re.escape, sorted(ops)))})\s*[,)]")
+                named = re.compile(rf"{before}[\s\\]*(?:{'|'.join(map(re.escape, sorted(ops)))})\s*[,)]")
                 for path in paths:
                     if named.search(self._checkout.text(path)):
                         self.read(path, ops)

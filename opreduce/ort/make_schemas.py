@@ -30,7 +30,7 @@ def _parameters(parameters: Iterable[Any]) -> str:
     def spelt(parameter: Any) -> str:
         type_name = getattr(parameter, "type_str", None) or parameter.typeStr
         variadic = "+" * (parameter.option.name == "Variadic")
-        return f"{type_name if type_name.isidentifier() else ''}:{parameter.name}{variadic}"
+        return f"{type_name if ',' not in type_name else ''}:{parameter.name}{variadic}"
 
     return ",".join(map(spelt, parameters))
 

@@ -34,6 +34,7 @@ def reduce_tables(selection: Selection) -> ReducedTables:
         summary.append(_tally(provider, decisions[first:]))
     found = overrides(selection)
     texts[OVERRIDES] = inject(registry.checkout, found)
+    decisions += map(_override_decision, found)
     if found:
         summary.append(f"types: {len(found)} override{'s' * (len(found) > 1)} for untyped kernels")
     if unsure := sum(decision.unsure for decision in decisions):
@@ -54,6 +55,13 @@ def _decision(file: TableFile, entry: Entry, verdict: Verdict, domains: dict[str
     return Decision(subject, verdict.kept, verdict.reason, source.path, line, facts, verdict.unsure)
 
 
+def _override_decision(override: Override) -> Decision:
+    site, types = override.site, ", ".join(sorted(override.types))
+    subject = f"types of {site.op} {site.arg}" if site else "types of every untyped kernel"
+    facts = {"kind": "override", "types": sorted(override.types), **({"op": site.op} if site else {})}
+    return Decision(subject, True, f"limited to {types}, and the types that the runtime requires", facts=facts)
+
+
 def _tally(provider: str, decisions: list[Decision]) -> str:
     kept = [decision for decision in decisions if decision.kept]
     ops = {(decision.facts.get("domain"), decision.facts.get("op")) for decision in kept}
@@ -62,5 +70,7 @@ def _tally(provider: str, decisions: list[Decision]) -> str:
 
 def _unserved(selection: Selection) -> Iterator[str]:
     providers = " or ".join(selection.registry.providers)
+    details = " ".join({need.origin.detail for need in selection.listed})
     for need, lacking in selection.unserved():
-        yield f"{need.origin}: no {providers} kernel in this checkout serves {lacking}."
+        body = " Its function body is kept." if f"in the body of {need.op}," in details else ""
+        yield f"{need.origin}: no {providers} kernel in this checkout serves {lacking}.{body}"

@@ -1,0 +1,80 @@
+"""The reduction of a configured build folder: the tables again, and then the source files."""
+
+import os
+import sys
+from typing import Any
+
+from opreduce.api.ort import Options, generated_edits, select
+from opreduce.errors import InputError
+from opreduce.ort.build import cache
+from opreduce.ort.build.api_table import application_files, entries_used_by
+from opreduce.ort.build.shrink import Wishes
+from opreduce.ort.decide import Selection
+from opreduce.ort.schemas import known_ops
+from opreduce.readers.function_ops import _bodies
+from opreduce.readers.optimizer_sources import could_make, scan_optimizers
+from opreduce.ort.build.configure import Configured, configure
+from opreduce.ort.build.description import Build
+from opreduce.ort.build.layout import BuildFolder
+from opreduce.ort.checkout import Checkout
+from opreduce.ort.tables import reduce_tables
+from opreduce.plan import Edit, Plan
+from opreduce.readers.inputs import input_files
+from opreduce.reports import render
+from opreduce.writer import write
+
+
+def refresh(folder: BuildFolder) -> None:
+    """Repeat the folder's reduction, for the build that CMake has just described."""
+    plan, read = plan_build(folder)
+    write(plan)
+    for warning in plan.warnings:
+        print(f"opreduce: warning: {warning}")
+    package = [getattr(module, "__file__", "") for name, module in sys.modules.items() if name.startswith("opreduce.")]
+    files = {*read, *filter(None, package), folder.request, folder.description, *(edit.path for edit in plan.edits)}
+    write(Plan((cache.record(folder.cache, files),)))
+
+
+def plan_build(folder: BuildFolder) -> Configured:
+    root, inputs, options = recorded_request(folder)
+    # CMake's spelling of the root, which may pass through a link.
+    project = Build(folder.description).variables["CMAKE_CURRENT_SOURCE_DIR"]
+    same = os.path.realpath(os.path.dirname(project)) == os.path.realpath(root)
+    checkout = Checkout(os.path.dirname(project) if same else root)
+    selection = select(inputs, checkout, options)
+    tables = reduce_tables(selection)
+    files = input_files(inputs)
+    watched = {*inputs, *files, *(os.path.dirname(path) for path in files if path not in inputs)}
+    watched.update(application_files(options.api_used_by))
+    api_calls = entries_used_by(options.api_used_by, checkout) if options.api_used_by else None
+    wishes = None if options.tables_only else Wishes(api_calls, lambda: _ops_in_graphs(selection))
+    build, read = configure(selection, tables.texts, folder, watched, wishes)
+    plan = Plan(
+        (*generated_edits(checkout, tables.texts, folder), *build.edits),
+        (*tables.decisions, *build.decisions),
+        (*tables.summary, *build.summary),
+        tuple(tables.warnings),
+        (folder.generated, *build.folders),
+    )
+    report = Edit(os.path.join(folder.sources, "report.json"), render(plan, "json"))
+    return Configured(plan._replace(edits=(*plan.edits, report)), read)
+
+
+def _ops_in_graphs(selection: Selection) -> set[str]:
+    """The ops that may stand in a graph at some time, even if no kernel ever runs them."""
+    optimizers = scan_optimizers(selection.registry.checkout.root, known_ops())
+    ops = {need.op for need in selection.every_need} | {"Constant"}
+    count = 0
+    while count != (count := len(ops)):
+        ops |= {need.op for need in could_make(ops, optimizers, "", 1)} | {part.op for op in ops for body in _bodies(op).values() for part in body}
+    return ops
+
+
+def recorded_request(folder: BuildFolder) -> tuple[str, list[str], Options]:
+    """The checkout, inputs and options of the last `reduce` into the folder."""
+    request: dict[str, Any] = folder.read_request()
+    try:
+        options = {name: tuple(value) if isinstance(value, list) else value for name, value in request["options"].items()}
+        return os.fspath(request["ort_root"]), list(map(os.fspath, request["inputs"])), Options(**options)
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(folder.request, "is damaged. Run opreduce reduce again.") from None

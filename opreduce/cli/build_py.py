@@ -1,0 +1,80 @@
+"""What a hooked build.py calls. Hooked scripts import `reducer` by this name, so it must stay."""
+
+import argparse
+import os
+import shlex
+import sys
+from collections.abc import Callable
+
+from opreduce.api.ort import reduce
+from opreduce.cli import Parser, guarded, with_underscores
+from opreduce.cli.output import show, warn
+from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
+from opreduce.errors import InputError
+from opreduce.ort.build.layout import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
+from opreduce.ort.checkout import Checkout
+from opreduce.plan import Plan
+from opreduce.writer import write
+
+FLAGS = "OPREDUCE_FLAGS"
+
+
+def reducer(script: str, build_args: argparse.Namespace, cmake_defines: list[str] | None) -> Callable[..., Plan]:
+    """A stand-in for `reduce_ops`, which also adds our CMake file to the definitions that build.py passes on."""
+    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(script))))
+
+    def reduce_ops(
+        config_path: str,
+        build_dir: str | None = None,
+        enable_type_reduction: bool = False,
+        use_cuda: bool = False,
+        is_extended_minimal_build_or_higher: bool = False,
+    ) -> Plan:
+        plans = []
+
+        def run() -> int:
+            args = _extra_flags()
+            args.enable_type_reduction |= enable_type_reduction
+            args.is_extended_minimal_build_or_higher |= is_extended_minimal_build_or_higher
+            args.provider += ["cuda"] * use_cuda + _enabled_providers(Checkout(root), build_args)
+            plan = reduce([config_path, *args.inputs, *args.include_ops_by_config], root, build_dir, options_of(args))
+            if build_dir is not None and cmake_defines is not None:
+                plan = _with_loader(plan, BuildFolder(build_dir), cmake_defines)
+            write(plan)
+            warn(plan.warnings)
+            show(plan, "text")
+            plans.append(plan)
+            return 0
+
+        if status := guarded(run):
+            sys.exit(status)
+        return plans[0]
+
+    return reduce_ops
+
+
+def _extra_flags() -> argparse.Namespace:
+    parser = Parser(prog="opreduce reduce", allow_abbrev=False, add_help=False)
+    add_reduction_arguments(parser)
+    try:
+        words = shlex.split(os.environ.get(FLAGS, "").replace("\\", "\\\\" if os.name == "nt" else "\\"))
+        return parser.parse_intermixed_args(with_underscores(words))
+    except (ValueError, InputError) as error:
+        raise InputError(FLAGS, getattr(error, "cause", f"{error}. Correct its quotes.")) from None
+
+
+def _enabled_providers(checkout: Checkout, build_args: argparse.Namespace) -> list[str]:
+    # The folder of --use_jsep is js.
+    flags = [name.removeprefix("use_") for name, value in vars(build_args).items() if value and name.startswith("use_")]
+    return [name for flag in flags for name in {flag, flag.removesuffix("ep")} if checkout.table_files(name)]
+
+
+def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
+    named = [define for define in defines if define.partition("=")[0].partition(":")[0] == PROJECT_INCLUDE]
+    own = named[-1].partition("=")[2] if named else folder.cached_project_include()
+    defines[:] = [define for define in defines if define not in named]
+    defines += [f"{CHAINED_INCLUDE}={own}"] if own and not folder.is_ours(own) else []
+    loader = folder.loader_edit()
+    defines.append(f"{PROJECT_INCLUDE}={loader.path.replace(os.sep, '/')}")
+    summary = tuple(line for line in plan.summary if PROJECT_INCLUDE not in line)
+    return plan._replace(edits=(*plan.edits, loader), summary=summary)

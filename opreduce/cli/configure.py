@@ -1,0 +1,20 @@
+"""What opreduce.cmake runs: `python -m opreduce.cli.configure BUILD_FOLDER`. It is not a command for people."""
+
+import sys
+
+from opreduce.cli import guarded
+from opreduce.ort.build import cache
+from opreduce.ort.build.layout import BuildFolder
+
+
+def run(build_root: str) -> int:
+    folder = BuildFolder(build_root)
+    if not cache.is_fresh(folder.cache):
+        from opreduce.api.build import refresh
+
+        refresh(folder)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(lambda: run(sys.argv[1])))

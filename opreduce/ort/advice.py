@@ -1,0 +1,26 @@
+"""The runtime's own build flags that the needs allow."""
+
+import re
+
+from opreduce.needs import EVERY_OP, Need
+from opreduce.onnx_types import ALL_TYPES
+from opreduce.ort.decide import Selection
+from opreduce.ort.possible_types import types_of_models
+from opreduce.ort.switches import flag_of, switches_of, types_disabled_by
+
+_OPTION = re.compile(r"option\(onnxruntime_(DISABLE_\w+)")
+
+
+def allowed_flags(selection: Selection) -> str:
+    needs, registry = list(selection.needs), selection.registry
+    if any(need.op == EVERY_OP for need in needs):
+        return ""
+    options = _OPTION.findall(registry.checkout.text("cmake/CMakeLists.txt"))
+    present = {switch for found in registry.by_op.values() for one in found for switch in switches_of(one)}
+    used = {switch for need in needs for one in selection.serving(need) for switch in switches_of(one)}
+    flags = [flag_of(switch) for switch in options if switch.endswith("_OPS") and switch in present - used]
+    types = types_of_models(selection) if needs and all(need.limits_types for need in needs) else None
+    if types is not None and not isinstance(types, Need):
+        unused = [name for name in options if types_disabled_by(name, ALL_TYPES) and not types_disabled_by(name, types)]
+        flags += ["--disable_types", *(flag_of(switch).split()[1] for switch in unused)] if unused else []
+    return " ".join(flags)

@@ -1,0 +1,82 @@
+"""Plans the CMake commands that apply a reduction to one configured build."""
+
+import os
+from typing import NamedTuple
+
+from opreduce.errors import InputError
+from opreduce.ort.build import cmake
+from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build.contradictions import refuse_contradictions
+from opreduce.ort.build.description import Build
+from opreduce.ort.build.layout import BuildFolder
+from opreduce.ort.build.settings import cmake_files, macro_settings
+from opreduce.ort.build.shrink import Wishes, shrink
+from opreduce.ort.build.sources import Sources, reason_to_stand_down
+from opreduce.ort.decide import Selection
+from opreduce.plan import Edit, Plan
+
+
+class Configured(NamedTuple):
+    plan: Plan
+    read: set[str]  # the files that the plan depends on
+
+
+def configure(
+    selection: Selection, texts: dict[str, str], folder: BuildFolder, inputs: set[str], wishes: Wishes | None
+) -> Configured:
+    """`texts` are the reduced files, by their path in the checkout. Without wishes, only they are applied."""
+    checkout, build = selection.registry.checkout, Build(folder.description)
+    generated = {folder.generated_path(path): path for path in texts}
+    settings = macro_settings(checkout, build)
+    _refuse_other_builds(selection, build, folder, set(generated))
+    refuse_contradictions(selection, build, folder, settings)
+    commands = [
+        cmake.call(
+            "opreduce_replace",
+            target.name,
+            target.files[original],
+            cmake.path(copy),
+            cmake.path(os.path.dirname(original)),
+        )
+        for copy, path in generated.items()
+        for target in build.own
+        if (original := checkout.path(path)) in target.sources
+    ]
+    read = inputs | set(map(checkout.path, checkout.texts)) | set(cmake_files(checkout))
+    if wishes is None or reason_to_stand_down(build):
+        reason = reason_to_stand_down(build) if wishes else "--tables_only"
+        plan = Plan(summary=(f"every source file is compiled as it is: {reason}",))
+    else:
+        tables = {copy: texts[path] for copy, path in generated.items()}
+        analysis = Analysis(selection, build, settings, tables, folder.generated, wishes.api_calls)
+        sources = Sources(analysis, shrink(analysis, wishes), folder.sources)
+        sources.plan()
+        plan = Plan(tuple(dict.fromkeys(sources.edits)), tuple(sources.decisions), tuple(sources.summary))
+        commands += sources.commands
+        read |= analysis.read_paths | set(map(checkout.path, checkout.texts))
+    commands += (f"message(STATUS {cmake.quoted('opreduce: ' + line)})\n" for line in plan.summary)
+    watched = sorted(
+        path
+        for path in read | {folder.request}
+        if path.startswith(checkout.root) or path in inputs or path == folder.request
+    )
+    commands.append(_watch(watched))
+    script = Edit(os.path.join(folder.sources, "apply.cmake"), cmake.encoded(commands))
+    return Configured(plan._replace(edits=(*plan.edits, script), folders=(folder.sources,)), read)
+
+
+def _watch(paths: list[str]) -> str:
+    listed = "".join(f"  {cmake.quoted(cmake.path(path))}\n".replace(";", "\\;") for path in paths)
+    return f"set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS\n{listed})\n"
+
+
+def _refuse_other_builds(selection: Selection, build: Build, folder: BuildFolder, generated: set[str]) -> None:
+    checkout, project = selection.registry.checkout, build.variables["CMAKE_CURRENT_SOURCE_DIR"]
+    if os.path.realpath(project) != os.path.realpath(checkout.path("cmake")):
+        raise InputError(
+            folder.generated, f"was made from {checkout.root}, but CMake builds {project}. Correct --ort_root."
+        )
+    for path in (path for target in build.own for path in target.sources):
+        if path.startswith(folder.generated + os.sep) and path not in generated:
+            provider = os.path.basename(os.path.dirname(path))
+            raise InputError(path, f"is part of this build. Run opreduce reduce again with --provider {provider}.")

@@ -1,0 +1,122 @@
+"""Plans what the build compiles: files left out, rewritten copies and precompiled headers."""
+
+import os
+from collections.abc import Iterator
+
+from opreduce.closure import chain
+from opreduce.cpp.program import File
+from opreduce.files import source_bytes
+from opreduce.ort.build import cmake, precompiled
+from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build.description import CXX_SUFFIXES, Build, Target
+from opreduce.ort.build.shrink import Shrunk
+from opreduce.ort.build.third_party import ThirdParty
+from opreduce.plan import Decision, Edit
+
+
+def reason_to_stand_down(build: Build) -> str:
+    """Why the sources of this build must be compiled as they are; empty if nothing speaks against a change."""
+    system, compiler = build.variables["CMAKE_SYSTEM_NAME"], build.variables["CMAKE_CXX_COMPILER_ID"]
+    if system not in ("Linux", "Android"):
+        return f"the analysis is not known to be sound on {system}"
+    if not build.variables["PREDEFINED"] or build.variables["CMAKE_CXX_SIMULATE_ID"] == "MSVC":
+        return f"the analysis is not known to be sound with the compiler {compiler}"
+    if build.variables["CMAKE_CONFIGURATION_TYPES"]:
+        return "the flags of a multi-configuration generator are not known before the build"
+    return "" if build.core else "this project has none of the runtime's libraries"
+
+
+class Sources:
+    def __init__(self, analysis: Analysis, shrunk: Shrunk, folder: str) -> None:
+        self._analysis, self._shrunk, self._folder = analysis, shrunk, folder
+        self.rewrites = shrunk.rewrites
+        self.edits: list[Edit] = []
+        self.commands: list[str] = []
+        self.decisions: list[Decision] = []
+        self.summary: list[str] = []
+
+    def plan(self) -> None:
+        analysis = self._analysis
+        if analysis.whole_files:
+            self.summary.append("a static library, or no --gc-sections: each file that stays keeps all that it calls")
+        self.summary += self._shrunk.summary
+        self.decisions += self._shrunk.decisions
+        self._plan_headers()
+        for target in analysis.build.core:
+            self._plan_target(target)
+        kept = sum(decision.kept for decision in self.decisions if decision.facts["kind"] == "source")
+        self.summary.insert(0, f"compiling {kept} of the runtime's {len(analysis.target_of)} source files")
+        self._plan_third_party()
+
+    def _plan_headers(self) -> None:
+        folder = os.path.join(self._folder, "include")
+        for name, text in self._shrunk.headers.items():
+            self.edits.append(Edit(os.path.join(folder, *name.split("/")), source_bytes(text)))
+        for target in self._analysis.build.core if self._shrunk.headers else ():
+            self.commands.append(
+                cmake.call("target_include_directories", target.name, "BEFORE", "PRIVATE", cmake.path(folder))
+            )
+
+    def _plan_target(self, target: Target) -> None:
+        analysis = self._analysis
+        files = [analysis.program.files[path] for path in target.sources if path in analysis.target_of]
+        left_out = [file for file in files if file not in analysis.reach.kept and not file.is_header]
+        self.decisions += (self._decision(file, kept=file not in left_out) for file in files)
+        self._leave_out(target, [file.path for file in left_out])
+        spelling = {file: target.files[file.path] for file in files if file not in left_out}
+        copies = [file for file in spelling if file in self.rewrites.changes]
+        for file in copies:
+            copy = os.path.join(self._folder, *analysis.relative(file).split("/"))
+            self.edits.append(Edit(copy, source_bytes(self.rewrites.text_of(file))))
+            arguments = (spelling[file], cmake.path(copy), cmake.path(os.path.dirname(file.path)))
+            self.commands.append(cmake.call("opreduce_replace", target.name, *arguments))
+            spelling[file] = cmake.path(copy)
+        chosen = (
+            None
+            if analysis.build.variables["CMAKE_DISABLE_PRECOMPILE_HEADERS"]
+            else precompiled.choose(analysis, target)
+        )
+        if chosen:
+            others = [name for file, name in spelling.items() if file not in chosen.users]
+            self.commands.append(
+                cmake.call("opreduce_precompile", target.name, cmake.path(chosen.header.path), *others)
+            )
+        if quiet := dict.fromkeys([*copies, *(chosen.users if chosen else ())]):
+            self.commands.append(cmake.call("opreduce_silence", *(spelling[file] for file in quiet)))
+
+    def _plan_third_party(self) -> None:
+        unused = [] if not self._analysis.build.products else ThirdParty(self._analysis).unused()
+        for library in unused:
+            self._leave_out(library, library.sources)
+            self.decisions.append(
+                Decision(library.name, False, "no kept file includes its headers", facts={"kind": "library"})
+            )
+        self.summary.append(f"{sum(len(library.sources) for library in unused)} third-party source files left out")
+
+    def _leave_out(self, target: Target, paths: list[str]) -> None:
+        if paths:
+            self.commands.append(cmake.call("opreduce_leave_out", target.name, *map(cmake.path, paths)))
+        if paths and len(paths) == len(target.sources):
+            # A library needs a source.
+            empty = os.path.join(
+                self._folder, "empty.cc" if any(path.endswith(CXX_SUFFIXES) for path in paths) else "empty.c"
+            )
+            self.edits.append(Edit(empty, b"typedef int opreduce_empty;\n"))
+            self.commands.append(
+                f"target_sources({cmake.quoted(target.name)} PRIVATE {cmake.quoted(cmake.path(empty))})\n"
+            )
+
+    def _decision(self, file: File, *, kept: bool) -> Decision:
+        analysis = self._analysis
+        ops = sorted({analysis.kernels[item].op for item in analysis.reach.items[file] if item in analysis.kernels})
+        reason = " > ".join(self._why(file)) if kept else "nothing that is kept can reach it"
+        return Decision(analysis.relative(file), kept, reason, facts={"kind": "source", "ops": ops})
+
+    def _why(self, file: File) -> Iterator[str]:
+        reach = self._analysis.reach
+        if file not in reach.kept:
+            yield "another file includes it"
+            return
+        for item in chain(reach.reached, reach.kept[file]):
+            kernel = self._analysis.kernels.get(item)
+            yield " ".join(("the kernel", kernel.op, kernel.opsets, *kernel.tokens)) if kernel else str(item)

@@ -1,0 +1,185 @@
+"""Reduces the miniature runtime, builds it with -Wall -Wextra -Werror, and runs it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from opreduce.ort.build import cache
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("cmake") and shutil.which("ninja")) or sys.platform != "linux",
+    reason="needs CMake and Ninja on Linux",
+)
+
+FLOAT = '{"inputs": {"0": ["float"]}}'
+
+
+class Project:
+    def __init__(self, cli, root, folder):
+        self.cli, self.root, self.folder, self.config = cli, root, folder / "build", folder / "my ops; é.config"
+
+    def reduce(self, text, *flags):
+        self.config.write_text(text)
+        words = ("--ort_root", self.root, "--cmake_build_dir", self.folder, "--enable_type_reduction", *flags)
+        result = self.cli("reduce", self.config, *words)
+        assert result.status == 0, result.err
+
+    def configure(self, *options, expect=0):
+        include = f"-DCMAKE_PROJECT_onnxruntime_INCLUDE={self.folder}/op_reduction.generated/opreduce.cmake"
+        defines = [f"-D{option}" for option in ("CMAKE_BUILD_TYPE=MinSizeRel", *options)]
+        output = self._run(
+            "cmake", "-S", self.root / "cmake", "-B", self.folder, "-GNinja", include, *defines, expect=expect
+        )
+        return " ".join(output.split())
+
+    def build(self):
+        """The names of the files that were compiled."""
+        lines = self._run("cmake", "--build", self.folder, "--parallel", "2").splitlines()
+        return {os.path.basename(line.strip("'")).removesuffix(".o") for line in lines if "Building CXX" in line}
+
+    def run(self, *words, expect=0):
+        return self._run(self.folder / "runner", *words, expect=expect).splitlines()
+
+    def decisions(self, kind):
+        found = json.loads((self.folder / "op_reduction.local/sources/report.json").read_text())["decisions"]
+        return {os.path.basename(one["subject"]): one["decision"] for one in found if one["kind"] == kind}
+
+    def _run(self, *command, expect=0):
+        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        assert result.returncode == expect, result.stdout
+        return result.stdout
+
+
+@pytest.fixture
+def project(cli, tree, tmp_path):
+    folder = tmp_path / "a földer"
+    folder.mkdir()
+    return Project(cli, tree.rename(folder / "run time"), folder)
+
+
+def test_plain_cmake(project, mini):
+    project.reduce((mini / "required_ops.config").read_text())
+    project.configure()
+    compiled = project.build()
+    assert project.run("kernels") == [
+        "cpu MemcpyFromHost 1 T=bool,float,double,int32_t,int64_t,std::string",
+        "cpu Add 14 T=float",
+        "cpu Add 14 T=int64_t",
+        "cpu Relu 14 T=float",
+        "cpu MatMul 13 T=float",
+        "cpu Cast 13 T1=bool,int64_t T2=float",
+        "cpu Gelu 1 T=float",
+        "cpu AddGrad 1",
+    ]
+    assert project.run("MatMul", "float", "3") == ["9"]
+    assert project.run("Relu", "double", "3", expect=1) == ["no kernel"]
+    assert {"matmul.cc", "gemm.cpp", "counter.cc"} <= compiled
+    assert not {"conv.cc", "transpose.cc", "qgemm_kernel.cpp", "debug_dump.cc", "text.cc"} & compiled
+    assert project.decisions("dispatch") == {"MLAS_PLATFORM::GemmQuantKernel": "drop"}
+    assert b"nobody asks for" not in (project.folder / "libonnxruntime.so").read_bytes()
+    assert (
+        "the kernel MatMul 13+ float > MatMul"
+        in project.cli("explain", "MatMul", "--cmake_build_dir", project.folder).out
+    )
+
+    project.reduce(project.config.read_text())
+    assert project.build() == set()
+
+    with project.config.open("a") as config:
+        config.write("ai.onnx;13;Resize\nai.onnx;10;MatMulInteger\nai.onnx.ml;2;LabelEncoder\n")
+    compiled = project.build()
+    assert {"resize.cc", "upsample.cc", "qgemm_kernel.cpp", "text.cc"} <= compiled
+    assert not {"element_wise_ops.cc", "data_types.cc"} & compiled
+    assert project.run("Resize", "float", "2") == ["20"]
+    assert project.run("MatMulInteger", "uint8_t", "3") == ["6"]
+
+    source = project.root / "onnxruntime/core/providers/cpu/math/element_wise_ops.cc"
+    source.write_text(source.read_text().replace("value + value", "value + 100"))
+    project.build()
+    assert project.run("Add", "float", "1") == ["101"]
+
+
+def test_hooked_build_script(project, tmp_path):
+    for path in project.root.rglob("*.[ch]*"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    (tmp_path / "own.cmake").write_text('message(STATUS "my own include ran")\n')
+    (tmp_path / "app.cc").write_text(
+        "Ort::Session session; session.Evaluate(); api->PrintKernels(); api->PrintSchemas();"
+    )
+    project.config.write_text(f"ai.onnx;14;Add\nai.onnx;17;LayerNormalization{FLOAT}\nai.onnx;13;Softmax{FLOAT}")
+    project.cli("hook", "--ort_root", project.root)
+    command = [sys.executable, project.root / "tools/ci_build/build.py", "--build_dir", project.folder, "--use_xnnpack"]
+    command += ["--include_ops_by_config", project.config, "--enable_reduced_operator_type_support", "--use_cuda"]
+    command += ["--cmake_extra_defines", f"CMAKE_PROJECT_onnxruntime_INCLUDE={tmp_path / 'own.cmake'}"]
+    flags = {"OPREDUCE_FLAGS": f"--api-used-by '{tmp_path / 'app.cc'}'"}
+    assert "my own include ran" in subprocess.check_output(command, env=os.environ | flags, text=True)
+    project.folder /= "MinSizeRel"
+    others = [line.split()[:2] for line in project.run("kernels") if not line.startswith("cpu")]
+    assert {op for provider, op in others if provider == "xnnpack"} == {"Softmax", "QLinearSoftmax"}
+    assert {op for provider, op in others if provider == "cuda"} == {"MemcpyToHost", "Where"}
+    assert project.run("schemas") == ["Add"]
+    assert project.run("LayerNormalization", "float", "8") == ["2"]
+    assert "OrtApi::CountCalls was left out" in project.run("count", expect=1)[0]
+    symbols = subprocess.check_output(["nm", "-C", project.folder / "libonnxruntime.so"], text=True)
+    assert ("Normalize<float>" in symbols, "Normalize<double>" in symbols) == (True, False)
+
+
+def test_exact_types_in_a_static_library(project):
+    project.reduce(
+        f"ai.onnx;14;Add{FLOAT}\nai.onnx;13;Cast" + '{"inputs": {"0": ["float"]}, "outputs": {"0": ["int64"]}}',
+        "--exact_types",
+    )
+    assert "static library" in project.configure("onnxruntime_BUILD_SHARED_LIB=OFF")
+    assert "conv.cc" not in project.build()
+    assert project.run("kernels")[1:3] == ["cpu Add 14 T=float", "cpu Cast 13 T1=float T2=int64_t"]
+    assert project.run("types") == ["float", "int64_t"]
+
+
+def test_tables_only_compiles_everything(project):
+    project.reduce("!globally_allowed_types;double\nai.onnx;13;Transpose,Equal\nai.onnx;14;Relu", "--tables_only")
+    assert "compiled as it is" in project.configure()
+    assert "conv.cc" in project.build()
+    assert project.run("kernels")[1:4] == [
+        "cpu Relu 14 T=double",
+        "cpu Equal 13 T=double T1=bool",
+        "cpu Transpose 13 T=double",
+    ]
+
+
+def test_a_test_program_adds_roots_and_an_unchanged_run_is_cached(project):
+    project.reduce("ai.onnx;14;Add")
+    project.configure("onnxruntime_BUILD_UNIT_TESTS=ON")
+    assert project.decisions("source")["debug_dump.cc"] == "keep"
+    record = project.folder / "op_reduction.local/cache.json"
+    project.config.touch()
+    assert cache.is_fresh(str(record))
+    record.write_text("[[")
+    project.configure("onnxruntime_BUILD_UNIT_TESTS=OFF")
+    assert project.decisions("source")["debug_dump.cc"] == "drop"
+    (project.folder / "op_reduction.local/sources/apply.cmake").write_text("spoilt(")
+    assert "compiling" in project.configure()
+
+
+def test_an_unproven_platform_stands_down(project):
+    project.reduce("ai.onnx;14;Add")
+    assert "not known to be sound on FreeBSD" in project.configure("CMAKE_SYSTEM_NAME=FreeBSD")
+
+
+@pytest.mark.parametrize(
+    ("config", "option", "cause"),
+    [
+        ("ai.onnx.ml;2;LabelEncoder", "DISABLE_ML_OPS=ON", ":1: needs LabelEncoder, but this build sets"),
+        ("\ncom.microsoft;1;Gelu", "DISABLE_CONTRIB_OPS=ON", "Remove --disable_contrib_ops"),
+        ('ai.onnx;13;Cast{"inputs": {"0": ["Float8E5M2"]}}', "DISABLE_FLOAT8_TYPES=ON", "--disable_types float8"),
+        ("", "EXTENDED_MINIMAL_BUILD=ON", "--is_extended_minimal_build_or_higher"),
+        ("", "MINIMAL_BUILD=OFF", "--is_extended_minimal_build_or_higher"),
+        ("", "USE_CUDA=ON", "--provider cuda"),
+    ],
+)
+def test_contradictions_stop_the_configure_step(project, config, option, cause):
+    project.reduce(config)
+    assert cause in project.configure(f"onnxruntime_{option}", expect=1)

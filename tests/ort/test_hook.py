@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = "tools/ci_build/build.py"
+OLD_CALL = """\
+import types
+args = types.SimpleNamespace(use_cuda=False)
+if True:
+\t# a comment that stays
+\tfrom reduce_op_kernels import reduce_ops  # noqa
+\treduce_ops(config_path="required_ops.config", enable_type_reduction=True, use_cuda=False)
+"""
+
+
+@pytest.mark.parametrize("save", [bytes, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"), bytes.rstrip])
+def test_remove_gives_the_same_bytes(cli, tree, save):
+    script = tree / SCRIPT
+    script.write_bytes(original := save(script.read_bytes()))
+    assert "+++ b/tools/ci_build/build.py" in cli("hook", "--ort_root", tree, "--dry_run").out
+    assert script.read_bytes() == original
+    cli("hook", "--ort_root", tree)
+    hooked = script.read_bytes()
+    assert b"opreduce.cli.build_py" in hooked
+    assert "already" in cli("hook", "--ort_root", tree).out
+    assert script.read_bytes() == hooked
+    cli("hook", "--ort_root", tree, "--remove")
+    assert script.read_bytes() == original
+
+
+def test_the_call_of_an_in_place_release(cli, tree):
+    (tree / "cmake/onnxruntime_providers.cmake").write_text("")
+    (tree / SCRIPT).write_text(OLD_CALL)
+    cli("hook", "--ort_root", tree)
+    assert "reduced in place" in subprocess.check_output([sys.executable, SCRIPT], cwd=tree, text=True)
+
+
+def test_without_opreduce_the_build_says_how_to_install_it(cli, tree):
+    (tree / SCRIPT).write_text(OLD_CALL)
+    cli("hook", "--ort_root", tree)
+    result = subprocess.run([sys.executable, "-I", "-S", SCRIPT], cwd=tree, capture_output=True, text=True)
+    assert (result.returncode, "-m pip install" in result.stderr, "Traceback" in result.stderr) == (1, True, False)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("print(1)\n", "has no line"), ("def (\n", "build.py:1: is not valid")])
+def test_an_unknown_script_is_left_alone(cli, tree, text, cause):
+    (tree / SCRIPT).write_text(text)
+    result = cli("hook", "--ort_root", tree)
+    assert (result.status, cause in result.err, (tree / SCRIPT).read_text()) == (2, True, text)
