@@ -8,18 +8,18 @@ from opreduce.api.ort import Options, generated_edits, select
 from opreduce.errors import InputError
 from opreduce.ort.build import cache
 from opreduce.ort.build.api_table import application_files, entries_used_by
-from opreduce.ort.build.shrink import Wishes
-from opreduce.ort.decide import Selection
-from opreduce.ort.schemas import known_ops
-from opreduce.readers.function_ops import _bodies
-from opreduce.readers.optimizer_sources import could_make, scan_optimizers
 from opreduce.ort.build.configure import Configured, configure
 from opreduce.ort.build.description import Build
 from opreduce.ort.build.layout import BuildFolder
+from opreduce.ort.build.shrink import Wishes
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.decide import Selection
+from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables import reduce_tables
 from opreduce.plan import Edit, Plan
+from opreduce.readers.function_ops import ops_in_body
 from opreduce.readers.inputs import input_files
+from opreduce.readers.optimizer_sources import could_make, scan_optimizers
 from opreduce.reports import render
 from opreduce.writer import write
 
@@ -66,7 +66,8 @@ def _ops_in_graphs(selection: Selection) -> set[str]:
     ops = {need.op for need in selection.every_need} | {"Constant"}
     count = 0
     while count != (count := len(ops)):
-        ops |= {need.op for need in could_make(ops, optimizers, "", 1)} | {part.op for op in ops for body in _bodies(op).values() for part in body}
+        ops |= {need.op for need in could_make(ops, optimizers, "", 1)}
+        ops = ops.union(*map(ops_in_body, ops))
     return ops
 
 
@@ -74,7 +75,9 @@ def recorded_request(folder: BuildFolder) -> tuple[str, list[str], Options]:
     """The checkout, inputs and options of the last `reduce` into the folder."""
     request: dict[str, Any] = folder.read_request()
     try:
-        options = {name: tuple(value) if isinstance(value, list) else value for name, value in request["options"].items()}
+        options = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in request["options"].items()
+        }
         return os.fspath(request["ort_root"]), list(map(os.fspath, request["inputs"])), Options(**options)
     except (KeyError, TypeError, AttributeError):
         raise InputError(folder.request, "is damaged. Run opreduce reduce again.") from None

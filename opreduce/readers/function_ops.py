@@ -55,6 +55,11 @@ def is_function_op(domain: str, op: str) -> bool:
     return domain == ONNX_DOMAIN and op in _rows()
 
 
+def ops_in_body(op: str) -> set[str]:
+    """At any opset."""
+    return {part.op for body in _bodies(op).values() for part in body}
+
+
 def _overlap(first: Version, second: Version) -> bool:
     return first.first <= second.last and second.first <= first.last
 
