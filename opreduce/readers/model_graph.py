@@ -9,12 +9,12 @@ from typing import NamedTuple
 from opreduce.errors import InputError, excerpt
 from opreduce.graph import Graph, Node, Operand, Output
 from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Origin
-from opreduce.onnx_types import BY_NUMBER
+from opreduce.onnx_types import ALL_TYPES, BY_NUMBER
 
 NESTING_LIMIT = 32  # about where protobuf, and so the runtime, gives up
 
 INPUT, CONSTANT = "input", "constant"  # the kinds of node that are no op
-OTHER_TYPE = "other"  # a sequence, a map, or an element type that no kernel is chosen by
+OTHER_TYPE = "other"  # starts the name of a sequence, a map, or an element type that no kernel is chosen by
 
 _POSITIONS = 32  # more than any schema has; later arguments repeat a variadic one
 _NODE_ALONE = re.compile(r"""node (['"]).*\1""")
@@ -81,7 +81,7 @@ def op_of(kind: str) -> OpId | None:
 
 
 def element_type(number: int) -> str:
-    return BY_NUMBER.get(number, OTHER_TYPE)
+    return BY_NUMBER.get(number) or f"{OTHER_TYPE} {number}"
 
 
 def check_nesting(depth: int, where: str) -> None:
@@ -191,4 +191,4 @@ def _arg_types(inputs: tuple[str | None, ...], outputs: tuple[str | None, ...]) 
     args = [(Arg("Input", at), dtype) for at, dtype in enumerate(inputs)]
     args += [(Arg("Output", at), dtype) for at, dtype in enumerate(outputs)]
     known = [(arg, frozenset({dtype})) for arg, dtype in args if dtype]
-    return tuple(pair for pair in known if OTHER_TYPE not in pair[1]) if len(known) == len(args) else ()
+    return tuple(pair for pair in known if pair[1] <= ALL_TYPES) if len(known) == len(args) else ()

@@ -89,7 +89,8 @@ def declared_type(value: Message) -> str | None:
         return None
     tensor = described.message(Type.TENSOR)
     if tensor is None:
-        return OTHER_TYPE
+        # Inference is cached by operand types, so a sequence of floats must differ from one of doubles.
+        return f"{OTHER_TYPE} {_hash(described)}"
     return element_type(number) if (number := tensor.integer(Type.ELEM_TYPE)) else None
 
 
@@ -138,4 +139,8 @@ def _digest(attribute: Message) -> str:
         return element_type(tensor.integer(Tensor.DATA_TYPE))
     if Attribute.INT in attribute and attribute.string(Attribute.NAME).endswith(("to", "type")):
         return BY_NUMBER.get(attribute.integer(Attribute.INT)) or str(attribute.integer(Attribute.INT))
-    return hashlib.blake2b(attribute.encoded(), digest_size=16).hexdigest()
+    return _hash(attribute)
+
+
+def _hash(message: Message) -> str:
+    return hashlib.blake2b(message.encoded(), digest_size=16).hexdigest()

@@ -85,7 +85,9 @@ class OnnxReader:
         if optimizers and self._level != "disable":
             made = could_make({node.id.op for node in nodes} | {need.op for need in needs}, optimizers, path, opset)
             needs += (need for need in made if self._level != "basic" or need.domain == ONNX_DOMAIN)
-        return other_targets.with_other_processors(needs, self._level, opset, model.mentions(HALF)), warnings
+        float_nhwc = "float" in (wheel.input_types(*other_targets.NHWC_CONV, 0) or ())
+        needs = other_targets.with_other_processors(needs, self._level, opset, model.mentions(HALF), float_nhwc)
+        return needs, warnings
 
     def _is_foreign(self, node: NamedNode, model: OnnxModel) -> bool:
         """A custom op, or one that only another provider runs."""

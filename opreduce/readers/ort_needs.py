@@ -24,6 +24,7 @@ def read_ort(path: str, *, with_types: bool) -> Needs:
         ops = {node.id.op for saved in model.saved for node in saved.nodes}
         needs += could_make(ops, replayed, path, _onnx_opset(model))
         warnings.append(f"{path}: is too old to name what its saved optimizations make, so all they could is kept.")
+    needs += list(_in_nhwc_layout(needs, _onnx_opset(model)))
     if model.version not in map(str, range(NEWEST_VERSION + 1)) and not model.version.startswith("1."):
         warnings.append(f"{path}: has format version {excerpt(model.version)}; the newest known is {NEWEST_VERSION}.")
     return Needs(needs if with_types else (need._replace(types=()) for need in needs), warnings)
@@ -34,7 +35,6 @@ def _onnx_opset(model: OrtModel) -> int:
 
 
 def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
-    pools = any(node.id.op == "MaxPool" for node in model.graph.all_nodes())
     for saved in model.saved:
         targets = [node for node in saved.nodes if node.id.op not in _QUANTIZERS]
         place = "".join(f"node {excerpt(node.name)}; " for node in targets[:1])
@@ -43,9 +43,13 @@ def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
         if not saved.produced and len(targets) < len(saved.nodes):
             # Dropping the quantizers around a node makes no new op, but the node then meets the quantized type.
             yield from (Need(*node.id, origin) for node in targets)
-        if any(op.op == "QLinearConv" for op in saved.produced or ()):
-            # A build that replays optimizations also changes layouts.
-            origin = origin._replace(detail=f"{place}the QLinearConv that it becomes runs in NHWC layout")
-            yield Need(CONTRIB, "QLinearConv", 1, origin)
-            yield Need(ONNX_DOMAIN, "Transpose", _onnx_opset(model), origin)
-            yield from [Need(CONTRIB, "NhwcMaxPool", 1, origin)] * pools
+
+
+def _in_nhwc_layout(needs: list[Need], onnx_opset: int) -> Iterator[Need]:
+    """Any build but a basic minimal one changes the layout of a QLinearConv at load, in either style of model."""
+    if conv := next((need for need in needs if (need.domain, need.op) == (ONNX_DOMAIN, "QLinearConv")), None):
+        origin = conv.origin._replace(detail=f"{conv.origin.detail}; QLinearConv runs in NHWC layout")
+        yield Need(CONTRIB, "QLinearConv", 1, origin)
+        yield Need(ONNX_DOMAIN, "Transpose", onnx_opset, origin)
+        if any(need.op == "MaxPool" for need in needs):
+            yield Need(CONTRIB, "NhwcMaxPool", 1, origin)

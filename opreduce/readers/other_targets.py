@@ -11,6 +11,7 @@ from opreduce.readers.model_graph import Linked, needs_of, op_of
 
 CONTRIB, NCHWC, NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
 HALF = "MLFloat16"
+NHWC_CONV = CONTRIB, "NhwcFusedConv", 1
 
 _FLOATS = frozenset({"float", HALF})
 _DATA, _RESULT = Arg("Input", 0), Arg("Output", 0)
@@ -19,10 +20,10 @@ _POOLS = ("MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool")
 # Whether a node is blocked depends on the processor's vector width, so one x86 host cannot speak for another.
 _STARTS_NCHWC = {"Conv": "Conv", "FusedConv": "Conv", **{pool: pool for pool in _POOLS}}
 _FOLLOWS_NCHWC = {"BatchNormalization": "Conv", "Mul": "Conv", "Resize": "Upsample", "Upsample": "Upsample"}
-# The 64-bit Arm kernels for float16, at the versions that the runtime gives them whatever the model's opset.
-_ARM_HALF = {
-    "Conv": (CONTRIB, "NhwcFusedConv", 1),
-    "FusedConv": (CONTRIB, "NhwcFusedConv", 1),
+# The 64-bit Arm kernels, at the versions that the runtime gives them whatever the model's opset.
+_ARM_NHWC = {
+    "Conv": NHWC_CONV,
+    "FusedConv": NHWC_CONV,
     "MaxPool": (NHWC, "MaxPool", 12),
     "AveragePool": (NHWC, "AveragePool", 11),
     "GlobalAveragePool": (NHWC, "GlobalAveragePool", 1),
@@ -42,8 +43,13 @@ def cuda_fusions(linked: Linked, where: str) -> Iterator[Need]:
                 yield _because(fused, need, "CUDA fuses it with Add")
 
 
-def with_other_processors(needs: Iterable[Need], level: str, onnx_opset: int, has_half: bool) -> list[Need]:
-    """The needs of one model, and what each implies elsewhere. `onnx_opset` is for the ONNX ops that are added."""
+def with_other_processors(
+    needs: Iterable[Need], level: str, onnx_opset: int, has_half: bool, has_float_nhwc: bool = False
+) -> list[Need]:
+    """The needs of one model, and what each implies elsewhere. `onnx_opset` is for the ONNX ops that are added.
+
+    `has_half` is about the model. `has_float_nhwc` is whether the release's NHWC_CONV takes float.
+    """
     needs = list(needs)
     blocked = level == "all" and any(need.op in _STARTS_NCHWC and _may_be(need, "float") for need in needs)
 
@@ -53,10 +59,10 @@ def with_other_processors(needs: Iterable[Need], level: str, onnx_opset: int, ha
         if level == "all" and need.domain in (ONNX_DOMAIN, CONTRIB):
             if blocked and _may_be(need, "float"):
                 yield from _nchwc(need, onnx_opset)
-            if has_half and need.op in _ARM_HALF and _may_be(need, HALF):
-                half = _same_type(frozenset({HALF}))
-                for added in (_ARM_HALF[need.op], (ONNX_DOMAIN, "Transpose", onnx_opset)):
-                    yield _because(Need(*added, need.origin, half), need, "Arm runs float16 in NHWC layout")
+            if has_half and need.op in _ARM_NHWC and _may_be(need, HALF):
+                yield from _arm_nhwc(need, HALF, onnx_opset)
+            if has_float_nhwc and _ARM_NHWC.get(need.op) == NHWC_CONV and _may_be(need, "float"):
+                yield from _arm_nhwc(need, "float", onnx_opset)
 
     # Each need stands once in the closure, under the first origin that it is met with.
     first: dict[tuple[object, ...], Need] = {}
@@ -85,6 +91,11 @@ def _nchwc(need: Need, onnx_opset: int) -> Iterator[Need]:
     if need.op in ("Add", "Sum", "Mul"):  # broadcasting over blocks takes a reshape
         types = tuple(sorted((*floats, (Arg("Input", 1), frozenset({"int64_t"})))))
         yield _because(Need(ONNX_DOMAIN, "Reshape", onnx_opset, need.origin, types), need, why)
+
+
+def _arm_nhwc(need: Need, dtype: str, onnx_opset: int) -> Iterator[Need]:
+    for added in (_ARM_NHWC[need.op], (ONNX_DOMAIN, "Transpose", onnx_opset)):
+        yield _because(Need(*added, need.origin, _same_type(frozenset({dtype}))), need, "Arm runs it in NHWC layout")
 
 
 def _may_be(need: Need, dtype: str) -> bool:

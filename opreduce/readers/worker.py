@@ -29,7 +29,7 @@ class OnnxWorker:
             pass  # plain faults in the file come before any about the wheel
         if importlib.util.find_spec("onnxruntime") is None:
             cause = "is an .onnx model, and only onnxruntime can tell what it will run"
-            raise InputError(path, f"{cause}. Install it: pip install 'opreduce[onnx]'")
+            raise InputError(path, f"{cause}. Install it: pip install onnxruntime")
         process = self._process = self._process or self._start()
         assert process.stdout
         try:

@@ -112,6 +112,12 @@ def test_nchwc_is_added_on_a_host_without_it():
     assert ops_of(with_other_processors(needs[1:], "all", 11, False)) == {"Resize", "Add"}
 
 
+def test_float_convolutions_in_arm_s_layout_where_the_release_has_them(read, monkeypatch):
+    for types, expected in (({"MLFloat16"}, False), ({"MLFloat16", "float"}, True)):
+        monkeypatch.setattr(Wheel, "input_types", lambda *args, types=types: types)
+        assert ({"com.microsoft:NhwcFusedConv", "Transpose"} <= ops_of(read(conv()))) == expected
+
+
 def test_a_fusion_that_only_cuda_makes(read):
     needs = read(model("g (float[2,4] x, float[4] m) => (float[2,4] y) { a = Add(x, m) y = Softmax(a) }"))
     assert "CUDA" in needs.of("com.microsoft", "BiasSoftmax")[0].origin.detail
@@ -210,6 +216,14 @@ def test_the_cache_does_not_mix_up_types(tmp_path):
         assert types_of(reader.read(str(saved(model(text), tmp_path / "m.onnx"))), "Abs") == {name}
 
 
+@pytest.mark.parametrize(("kind", "op"), [("seq", "SequenceAt"), ("optional", "OptionalGetElement")])
+def test_the_cache_tells_containers_apart_by_their_elements(read, kind, op):
+    index = ", i" * (kind == "seq")
+    text = f"""g ({kind}(float[2]) s, {kind}(double[2]) t, int64 i) => (bool[2] y, bool[2] z) {{
+        a = {op}(s{index}) b = Abs(a) y = IsNaN(b) c = {op}(t{index}) d = Abs(c) z = IsNaN(d) }}"""
+    assert types_of(read(model(text)), "Abs") == ({"float", "double"} if kind == "seq" else None)
+
+
 def test_invalid_models(read):
     with pytest.raises(InputError, match="does not load in onnxruntime"):
         read(unary("Relu", "string"))
@@ -224,7 +238,7 @@ def test_invalid_models(read):
 
 def test_without_the_wheel_the_message_has_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'opreduce\[onnx\]'"):
+    with pytest.raises(InputError, match="pip install onnxruntime"):
         read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)
 
 

@@ -65,6 +65,13 @@ def test_saved_optimizations(tmp_path):
     assert types_of(needs, "MaxPool") is None
 
 
+def test_a_fixed_model_s_quantized_convolution_changes_layout_at_load(tmp_path):
+    path = optimized(quantized_conv(np.uint8), tmp_path / "a.ort", "extended")
+    at_load = ops_of(read(optimized(path, tmp_path / "loaded.ort")))
+    assert "com.microsoft:NhwcMaxPool" in at_load
+    assert at_load <= ops_of(read(path))
+
+
 def test_every_cut_is_refused(tmp_path):
     whole = optimized(dense(16), tmp_path / "m.ort").read_bytes()
     for length in range(len(whole) - 8):  # the last bytes may be padding
