@@ -18,17 +18,23 @@ def check_plan(selection: Selection, path: str, inputs: list[Selection], wanted:
     overloads: dict[str, list[str]] = {}
     for name in selection.by_name():
         overloads.setdefault(without_overload(name), []).append(name)
-    unsettled = []
+    unsettled, computing = [], []
     for name, needs in names.items():
         others = overloads.get(without_overload(name), [])
         if covering := selection.covering(name):
             findings += _executorch_gaps(name, needs, selection, name in wanted.kernel_keys, path)
-            warnings += _compute_gaps(name, needs, covering)
+            if dtypes := _compute_gaps(needs, covering):
+                computing.append(f"{name} ({', '.join(dtypes)})")
         elif name.endswith(EVERY_OVERLOAD) and others:
             unsettled.append(without_overload(name))
         else:
             hint = f" It has {', '.join(others[:5])}." if others else ""
             findings.append(_finding(name, needs[0], f"is not in {path}.{hint}"))
+    if computing:
+        warnings.append(
+            f"kernels may also compute in dtypes that {path} lacks: {', '.join(computing)}. "
+            "'opreduce torch select' adds them."
+        )
     if unsettled:
         warnings.append(
             f"the inputs do not say which overloads of {len(unsettled)} ops ran ({', '.join(unsettled[:3])}), "
@@ -58,16 +64,10 @@ def _executorch_gaps(name: str, needs: list[Need], selection: Selection, in_pte:
             yield _finding(name, lacking[0], f"needs {', '.join(missing)}, which {path} lacks.", dtypes=missing)
 
 
-def _compute_gaps(name: str, needs: list[Need], covering: list[Need]) -> Iterator[str]:
-    """Not a finding: whether a kernel promotes its arguments is up to its code."""
-    selected, tensors = dtypes_of(covering), dtypes_of(needs)
-    if (
-        selected
-        and tensors
-        and tensors & {"Half", "BFloat16"}
-        and "Float" in (kernel_dtypes(needs) or selected) - selected
-    ):
-        yield f"{needs[0].origin}: {name} may compute in Float for its 16-bit tensors, and the selection lacks Float."
+def _compute_gaps(needs: list[Need], covering: list[Need]) -> list[str]:
+    """Not findings: whether a kernel switches on a dtype that no tensor has is up to its code."""
+    selected, tensors, computed = dtypes_of(covering), dtypes_of(needs), kernel_dtypes(needs)
+    return sorted(computed - tensors - selected) if selected and tensors and computed else []
 
 
 def _traced_gaps(selection: Selection, path: str, inputs: list[Selection]) -> Iterator[Finding]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from opreduce.needs import Need
 
 _PORTABLE_NAMESPACES = ("aten", "dim_order_ops")
+# Kernels such as masked_fill's also switch on the type of their scalar, or on what it is promoted to.
+_OF_SCALARS = {"Bool", "Long", "Float", "Double"}
 
 
 def kernel_dtypes(needs: Iterable[Need]) -> frozenset[str] | None:
@@ -16,14 +18,18 @@ def kernel_dtypes(needs: Iterable[Need]) -> frozenset[str] | None:
         dtypes |= need.allowed
         if need.domain in _PORTABLE_NAMESPACES:
             dtypes |= _computed_in(need.allowed)
+            if "Scalar" in need.op:
+                dtypes |= _OF_SCALARS
     return frozenset(dtypes)
 
 
 def _computed_in(tensors: frozenset[str]) -> set[str]:
     """A kernel switches on the promoted type of its tensors and scalars, which need not be any tensor's."""
     promoted = set()
-    if tensors & {"Half", "BFloat16"} or not tensors & {"Float", "Double"}:
+    if tensors & {"Half", "BFloat16"}:
         promoted.add("Float")
+    elif not tensors & {"Float", "Double"}:
+        promoted |= {"Float", "Double"}  # div computes integers in Float, and pow in Double
     if tensors == {"Bool"}:
         promoted.add("Long")
     if tensors >= {"Byte", "Char"}:

@@ -57,6 +57,27 @@ def test_keys_have_list_members_and_compute_types(selected):
     assert keys["aten::mul.out"] == ["v1/6;0|6;|6;0|6;0"]
 
 
+@pytest.mark.parametrize(
+    ("op", "key", "added"),
+    [
+        ("aten::masked_fill.Scalar_out", "v1/6;0|11;0|6;0", ["v1/4;", "v1/7;"]),  # switches on the scalar's type
+        ("aten::pow.Tensor_Tensor_out", "v1/4;0|4;0|4;0", ["v1/6;", "v1/7;"]),  # computes integers in Double
+        ("aten::pow.Tensor_Tensor_out", "v1/6;0|6;0|6;0", []),
+    ],
+)
+def test_dtypes_that_no_tensor_has(cli, selected, op, key, added):
+    theirs = saved("theirs.yaml", f"et_kernel_metadata:\n  {op}:\n  - {key}\n")
+    assert selected(theirs)["et_kernel_metadata"][op] == sorted([key, *added])
+    assert ("Double" in cli("torch", "check", theirs, "--selection", theirs).err) == bool(added)
+
+
+def test_header_with_other_line_ends_reads_the_same(cli, selected):
+    cli("torch", "select", DATA / "mixed.ptl", "-o", "selected_mobile_ops.h")
+    for line_end in (b"\r\n", b"\r"):
+        Path("other.h").write_bytes(Path("selected_mobile_ops.h").read_bytes().replace(b"\n", line_end))
+        assert selected("other.h") == selected(DATA / "mixed.ptl")
+
+
 def test_unknown_dtypes_select_all(selected):
     result = selected(DATA / "mixed.pte", saved("ops.yaml", "- aten::cat.out\n- aten::relu\n"))
     assert result["include_all_non_op_selectives"] is True
@@ -221,7 +242,7 @@ et_kernel_metadata: {aten::add.out: [v1/5;0], aten::cat.out: [v1/6;0|6;0|6;0]}""
         "dim_order_ops::_to_dim_order_copy.out (method forward) has no et_kernel_metadata in selected.yaml, "
         "so ExecuTorch registers no kernel.",
     ]
-    assert "aten::add.out may compute in Float" in report["warnings"][0]
+    assert "compute in dtypes that selected.yaml lacks: aten::add.out (Float)" in report["warnings"][0]
 
 
 def test_check_finds_a_selection_of_no_dtype(cli):
