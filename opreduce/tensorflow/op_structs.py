@@ -77,6 +77,9 @@ def structs_plan(
     header_edit = generated_file(header, f"{_NOTICE}#pragma once\n\n{_enclosed(structs, spaces, used)}", inputs)
     source = f'{_NOTICE}#include "{include}"\n\n{_enclosed(definitions, spaces, (struct for _, struct in chosen))}'
     edits = header_edit, generated_file(stem + ".cc", source, inputs)
+    # The user named only the header.
+    if edits[1].original.strip() and b"::argument_descs;" not in b"".join(edits[1].original.split()):
+        raise InputError(edits[1].path, "holds other code than op structs, and would be overwritten. Name another -o.")
 
     drift = _drift(header_edit.original.decode(errors="replace"), structs) if header_edit.original else {}
     decisions = [

@@ -153,6 +153,13 @@ def test_bad_input_writes_nothing(cli, words, message):
     assert [path.name for path in Path().iterdir()] == ["ops.pbtxt"]
 
 
+def test_code_beside_the_header_is_not_overwritten(cli):
+    Path("kernels.cc").write_text("int mine;")
+    result = cli("tf", "op-defs", "ops.pbtxt", "-o", "kernels.h")
+    assert (result.status, Path("kernels.cc").read_text(), Path("kernels.h").exists()) == (2, "int mine;", False)
+    assert "kernels.cc: holds other code" in result.err
+
+
 def test_python_without_tensorflows_libraries_imports_it(cli, monkeypatch):
     client = Path("site/tensorflow/python/client")
     client.mkdir(parents=True)
