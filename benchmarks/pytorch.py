@@ -71,6 +71,7 @@ with torch.no_grad():
 
 
 def cases(scratch: Path) -> Iterator[Case]:
+    yield from _growth_cases(scratch)
     yield from _allowlist_cases(scratch)
     python, models = os.environ.get("OPREDUCE_TORCH_PYTHON"), os.environ.get("OPREDUCE_TORCH_MODELS")
     if not python or not models:
@@ -105,12 +106,40 @@ def cases(scratch: Path) -> Iterator[Case]:
     for name, file in inputs.items():
         model = Path(models, file)
         theirs = [python, *oracles[model.suffix], model]
-        runs = 7 if model.suffix == ".pte" and "heavy" not in file else 3
+        runs = 7 if model.suffix == ".pte" and model.parent != large else 3
         yield Case(f"select {name}", [*OPREDUCE, "torch", "select", model, "-o", output], theirs, remove_output, runs)
         if name.endswith("MiniLM"):
             yield Case(
                 f"select {name}, API", [sys.executable, "-c", _SELECT, model, output], theirs, remove_output, runs
             )
+
+
+def _growth_cases(scratch: Path) -> Iterator[Case]:
+    """What no other tool reads, at a large size and at ten times that."""
+    event = '{"ph": "X", "cat": "cpu_op", "name": "aten::op%d", "ts": 1.5, "args": {"Input Dims": [[1, 16]]}},\n'
+    node = "  %{0} = [Float[1,16]] aten::op{2}(%{1}), NodeType=N5torch4lazy3AddE\n"
+    for scale in (1, 10):
+        ops, source, trace, dump = (scratch / name for name in ("ops.yaml", "ops.cpp", "trace.json", "dump.txt"))
+        ops.write_text("".join(f"- my::op{5 * n}.out\n" for n in range(1000 * scale)))
+        yield Case(f"select, list of {1000 * scale:,} ops", [*OPREDUCE, "torch", "select", ops], runs=3)
+        with source.open("w") as file:
+            file.write('#define OP(op) m.def(TORCH_SELECTIVE_SCHEMA("my::" #op ".out() -> ()"))\n')
+            file.writelines(["TORCH_LIBRARY(my, m) {\n", *(f"  OP(op{n});\n" for n in range(5000 * scale)), "}\n"])
+        yield Case(
+            f"scan, {5000 * scale:,} registrations", [*OPREDUCE, "torch", "scan", source, "--selection", ops], runs=3
+        )
+        with trace.open("w") as file:
+            file.write('{"traceEvents": [')
+            file.writelines(event % (n % 100) for n in range(100_000 * scale))
+            file.write("{}]}")
+        yield Case(f"select, trace of {100_000 * scale:,} events", [*OPREDUCE, "torch", "select", trace], runs=3)
+        with dump.open("w") as file:
+            file.write("IR {\n  %0 = [Float[1,16]] lazy_tensors::device_data()\n")
+            file.writelines(node.format(n + 1, n, n % 100) for n in range(10_000 * scale))
+            file.write("}\n")
+        yield Case(
+            f"select, dump of {10_000 * scale:,} nodes", [*OPREDUCE, "torch", "select", dump, "--trust_dumps"], runs=3
+        )
 
 
 def _allowlist_cases(scratch: Path) -> Iterator[Case]:

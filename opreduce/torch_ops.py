@@ -1,8 +1,8 @@
 """What PyTorch's readers and outputs share: op names, dtypes, and a selection of both."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal, NamedTuple, TypeVar
 
 from opreduce.errors import InputError, did_you_mean, excerpt
 from opreduce.needs import EVERY_OP, Need, Needs, Origin
@@ -11,6 +11,7 @@ EVERY_OVERLOAD = ".*"  # ends the name of a need whose overload is not known
 EVERY_OVERLOAD_NOTE = "# every overload"  # says the same in an op list
 DEFAULT_KEY = "default"  # ExecuTorch's kernel key for every dtype
 OP_NAME = re.compile(r"[A-Za-z_]\w{0,255}::[A-Za-z_]\w{0,255}(?:\.\w{1,255})?", re.ASCII)
+OP_LIMIT = 200_000  # in one list, header or trace; PyTorch has under 5,000
 
 # c10::ScalarType in order, as far as ExecuTorch's tools know it.
 _NUMBERED = """Byte Char Short Int Long Half Float Double ComplexHalf ComplexFloat ComplexDouble Bool QInt8 QUInt8
@@ -20,6 +21,7 @@ DTYPES = dict(enumerate(_NUMBERED.split()))
 DTYPE_NUMBERS = {name: number for number, name in DTYPES.items()}
 
 SourceKind = Literal["pte", "ptl", "pt2", "list", "selection", "header", "trace", "lazy"]
+_Op = TypeVar("_Op")
 
 
 class Selection(NamedTuple):
@@ -54,11 +56,22 @@ class Selection(NamedTuple):
         return self.needs.of(namespace, op) + self.needs.of(namespace, without_overload(op) + EVERY_OVERLOAD)
 
 
-def op_need(name: str, origin: Origin, dtypes: Iterable[str | None] = ()) -> Need:
-    """No dtype, or one that is not known, means every dtype."""
+def checked_name(name: str, origin: Origin) -> str:
     if not OP_NAME.fullmatch(name.removesuffix(EVERY_OVERLOAD)):
         raise InputError(origin, f"{excerpt(name)} is not an op name. Write 'ns::op' or 'ns::op.overload'.")
-    namespace, _, op = name.partition("::")
+    return name
+
+
+def within_op_limit(ops: Iterable[_Op], where: str) -> Iterator[_Op]:
+    for count, op in enumerate(ops):
+        if count == OP_LIMIT:
+            raise InputError(where, f"names over {OP_LIMIT:,} ops. Is it the right file?")
+        yield op
+
+
+def op_need(name: str, origin: Origin, dtypes: Iterable[str | None] = ()) -> Need:
+    """No dtype, or one that is not known, means every dtype."""
+    namespace, _, op = checked_name(name, origin).partition("::")
     given = set(dtypes)
     known = frozenset(dtype for dtype in given if dtype in DTYPE_NUMBERS and dtype)
     return Need(namespace, op, None, origin, allowed=known if known and known == given else None)

@@ -1,7 +1,7 @@
 """What a selection does to each registration in C++ sources."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from opreduce.errors import did_you_mean, excerpt, one_slip_apart
 from opreduce.plan import Decision, Finding, Plan
@@ -9,7 +9,8 @@ from opreduce.pytorch.scanner import Registration
 from opreduce.pytorch.selection_files import open_ops
 from opreduce.torch_ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 
-_HINTS = 200  # a spelling hint searches every registration
+_HINTS = 10  # a hint for more than a slip searches every registration
+_NAME_LIMIT = 200  # letters of a name that count for a slip
 
 
 def scan_plan(registrations: list[Registration], selection: Selection) -> Plan:
@@ -58,23 +59,43 @@ def _unregistered(registrations: list[Registration], selection: Selection) -> It
     names = {with_overload(one.name, one.overload) for one in registrations}
     stems = {one.name for one in registrations}
     owned = {one.name.partition("::")[0] for one in registrations if one.owns_namespace}
+    missing = {
+        op: needs[0]
+        for name, needs in selection.by_name().items()
+        if (op := name.removesuffix(EVERY_OVERLOAD)) not in (names if op == name else stems)
+    }
+    slips = _slips(missing, names | stems)
     searches = 0
-    for name, needs in selection.by_name().items():
-        op = name.removesuffix(EVERY_OVERLOAD)
-        known = names if op == name else stems
-        if op in known:
-            continue
-        is_owned = needs[0].domain in owned
-        hint = ""
-        if (searches := searches + 1) <= _HINTS:
-            # `add`, `add_` and `_add` are all real.
-            slips = (one for one in known if one_slip_apart(one, op) or one.lower() == op.lower())
-            close = [one for one in slips if _plain(one) != _plain(op)]
-            hint = did_you_mean(op, close or (known if is_owned else ()))
-        if is_owned or hint:
-            origin = needs[0].origin
+    for op, need in missing.items():
+        known = stems if need.op.endswith(EVERY_OVERLOAD) else names
+        is_owned = need.domain in owned
+        # `add`, `add_` and `_add` are all real.
+        close = [one for one in slips.get(op, ()) if one in known and _plain(one) != _plain(op)]
+        if close or is_owned:
+            searches += not close
+            hint = did_you_mean(op, close or (known if searches <= _HINTS else ()))
+            origin = need.origin
             finding = Finding(f"the sources do not register {op}.{hint}", origin.source, origin.line, {"op": op})
             yield finding, is_owned and "" not in names
+
+
+def _slips(ops: Iterable[str], known: Iterable[str]) -> dict[str, set[str]]:
+    """The known names that are one slip from each op. Such a pair is equal once each has lost at most a letter."""
+
+    def shortened(name: str) -> set[str]:
+        lower = name[:_NAME_LIMIT].lower()
+        return {lower[:at] + lower[at + 1 :] for at in range(len(lower) + 1)}
+
+    by_shortened: dict[str, list[str]] = {}
+    for op in ops:
+        for short in shortened(op):
+            by_shortened.setdefault(short, []).append(op)
+    slips: dict[str, set[str]] = {}
+    for name in known if by_shortened else ():
+        for op in {op for short in shortened(name) for op in by_shortened.get(short, ())}:
+            if one_slip_apart(name, op) or name.lower() == op.lower():
+                slips.setdefault(op, set()).add(name)
+    return slips
 
 
 def _plain(name: str) -> str:

@@ -6,12 +6,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from opreduce.cpp.macros import ExpansionLimitError, Macros
+from opreduce.cpp.macros import SIZE_LIMIT, ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Directive, Source, blank, includes, without_literals
 from opreduce.errors import InputError
-from opreduce.files import StrPath, read_source
+from opreduce.files import MIB, StrPath, read_source
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
+EXPANSION_LIMIT = 16 * MIB  # characters that a file's macros produce, at all their levels
 _VARIANT_LIMIT = 100
 _MENTION = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|Library\s*&|RegisterOperators|OperatorGenerator")
 _REGISTERING = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|\bOperator(?:Generator\w*)?\(|\.(?:def|impl)\(")
@@ -56,12 +57,16 @@ def scan_sources(paths: Iterable[StrPath]) -> list[Registration]:
     headers = _Headers()
     found: list[Registration] = []
     for path in dict.fromkeys(file for given in paths for file in _files(os.fspath(given))):
-        text = read_source(path)
+        text = _read(path)
         if "\0" in text:
             raise InputError(f"{path}:1", "is not C++ source in UTF-8 (UTF-16, or a binary file). Save it as UTF-8.")
         if _MENTION.search(text) or any(headers.macros(path, name) for name in _INCLUDE.findall(text)):
             found += _registrations(path, _expanded(Source(path, text), headers))
     return found
+
+
+def _read(path: str) -> str:
+    return read_source(path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _files(path: str) -> Iterator[str]:
@@ -87,12 +92,25 @@ class _Headers:
         if (folder, name) not in self._known:
             path, parent = os.path.join(folder, name), os.path.dirname(folder)
             if os.path.isfile(path):
-                text = read_source(path)
+                text = _read(path)
                 directives = Source(path, text).directives if _REGISTERING.search(text) else []
                 self._known[folder, name] = directives * any(_REGISTERING.search(one.rest) for one in directives)
             else:
                 self._known[folder, name] = self._from(parent, name) if parent != folder else []
         return self._known[folder, name]
+
+
+class _FileMacros(Macros):
+    """The limit on one expansion does not stop a file from using a large macro many times."""
+
+    _produced = 0
+
+    def expansions(self, code: str) -> list[str]:
+        variants = super().expansions(code)
+        self._produced += SIZE_LIMIT - self._budget
+        if self._produced > EXPANSION_LIMIT:
+            raise ExpansionLimitError
+        return variants
 
 
 def _live(source: Source) -> tuple[str, list[Directive]]:
@@ -119,7 +137,7 @@ def _expanded(source: Source, headers: _Headers) -> str:
     code, directives = _live(source)
     included = dict(includes(source))
     bare = without_literals(code)
-    macros = Macros(_OWN_MACRO)
+    macros = _FileMacros(_OWN_MACRO)
     starts = [directive.start for directive in directives]
     closing: dict[int, int] = {}
     parts, done, applied = [], 0, 0
@@ -144,9 +162,10 @@ def _expanded(source: Source, headers: _Headers) -> str:
         try:
             variants = macros.expansions(use)
         except ExpansionLimitError:
-            raise InputError(source.where(word.start()), f"{word[0]} expands without bound. Simplify it.") from None
+            cause = f"{word[0]} takes macro expansion past its limit. Simplify it, or split the file."
+            raise InputError(source.where(word.start()), cause) from None
         if variants != [use]:
-            flat = " ; ".join(variants).replace("\\\r\n", "").replace("\\\n", "").replace("\n", " ")
+            flat = " ; ".join(variants).replace("\\\n", "").replace("\n", " ")
             parts += [code[done : word.start()], flat, "\n" * use.count("\n")]
             done = end
     return "".join([*parts, code[done:]])
@@ -227,6 +246,6 @@ def _string_at(code: str, position: int) -> str | None:
     pieces = []
     while match := _NEXT_STRING.match(code, position):
         plain = match["plain"]
-        pieces.append(match["raw"] if plain is None else re.sub(r"\\\r?\n", "", plain).replace("\\n", "\n"))
+        pieces.append(match["raw"] if plain is None else plain.replace("\\\n", "").replace("\\n", "\n"))
         position = match.end()
     return "".join(pieces) if pieces and _ARGUMENT_END.match(code, position) else None

@@ -4,9 +4,10 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+from opreduce.errors import excerpt
 from opreduce.needs import Need, Needs, Origin
 from opreduce.readers.flatbuffer import Bytes, Flatbuffer, Table
-from opreduce.torch_ops import DEFAULT_KEY, DTYPES, Selection, op_need, with_overload
+from opreduce.torch_ops import DEFAULT_KEY, DTYPES, Selection, checked_name, op_need, with_overload
 
 # Slots and union tags of program.fbs.
 _PLANS = 1
@@ -17,7 +18,7 @@ _TENSOR, _TENSOR_LISTS = 5, (10, 11)
 
 _RANK_LIMIT = 255
 
-_Tensors = tuple[tuple[int, bytes], ...]  # those of one argument, each as its dtype and dim order
+_Tensors = tuple[tuple[int, bytes], ...]  # of one argument: a tensor's dtype and dim order, then other dtypes
 _Call = tuple[Any, ...]  # an operator's index, then the _Tensors of each argument
 
 
@@ -32,8 +33,8 @@ def read_program(data: Bytes, where: str) -> Selection:
     with memoryview(data) as view, view[: len(data) // 4 * 4].cast("I") as words:
         calls = _Calls(data, words)
         for plan in plans:
-            origin = Origin(where, detail=f"method {plan.string(_NAME)}")
-            names = [with_overload(op.string(0), op.string(1)) for op in plan.tables(_OPERATORS)]
+            origin = Origin(where, detail=f"method {plan.string(_NAME)[:200]}")
+            names = [checked_name(with_overload(op.string(0), op.string(1)), origin) for op in plan.tables(_OPERATORS)]
             try:
                 called = [(names[index], list(filter(None, arguments))) for index, *arguments in calls.distinct(plan)]
             except (IndexError, struct.error):
@@ -45,7 +46,9 @@ def read_program(data: Bytes, where: str) -> Selection:
                 needs.append(op_need(name, origin, (DTYPES.get(dtype) for some in arguments for dtype, _ in some)))
             needs += [op_need(name, origin) for name in sorted(set(names).difference(name for name, _ in called))]
             delegates.update(delegate.string(0) for delegate in plan.tables(_DELEGATES))
-    warnings = [f"{where}: the delegate {name!r} runs its own ops. Link that backend." for name in sorted(delegates)]
+    warnings = [
+        f"{where}: the delegate {excerpt(name)} runs its own ops. Link that backend." for name in sorted(delegates)
+    ]
     return Selection(Needs(needs, warnings), frozenset(["pte"]), {name: frozenset(some) for name, some in keys.items()})
 
 
@@ -89,7 +92,8 @@ class _Calls:
             first_at, _, _, order_at = layouts[4 * content - words[content]]
             if tag != _TENSOR:
                 members = (member for member in vector(content, first_at) if member != 0xFFFFFFFF)
-                return tuple(dict.fromkeys(tensor for member in members for tensor in tensors_in(member, ())))
+                tensors = [tensor for member in members for tensor in tensors_in(member, ())]
+                return (*tensors[:1], *{(dtype, b"") for dtype, _ in tensors})
             order = content + (order_at >> 2)
             order += words[order] >> 2
             rank = order_at and words[order]

@@ -6,6 +6,7 @@ IR {
 }
 """
 
+import io
 import re
 from functools import lru_cache
 
@@ -52,7 +53,7 @@ def parse_dump(text: str, where: str) -> list[Graph]:
     graphs: list[Graph] = []
     nodes: list[Node] | None = None
     positions: dict[str, int] = {}
-    for number, raw in enumerate(re.split(r"\r\n?|\n", text), start=1):
+    for number, raw in enumerate(io.StringIO(text, newline=None), start=1):
         line = raw.strip()
         if nodes is None:
             if line.endswith("IR {"):
@@ -75,7 +76,8 @@ def dump_selection(graphs: list[Graph], where: str) -> Selection:
         for node in graph.nodes:
             if not node.kind.startswith(_BACKEND_NAMESPACES):
                 name = _exact_name(node.kind, dict(node.attributes).get("NodeType", ""))
-                dtypes = frozenset([*graph.operand_types(node), *(output.dtype for output in node.outputs)])
+                outputs = node.outputs if node.outputs[0].dtype else node.outputs[:1]  # unknown ones are all alike
+                dtypes = frozenset([*graph.operand_types(node), *(output.dtype for output in outputs)])
                 if (name, dtypes) not in needs:
                     detail = f"{node.name} in {node.scope}" if node.scope else node.name
                     needs[name, dtypes] = op_need(name, Origin(where, detail=detail), dtypes)

@@ -36,11 +36,11 @@ def read_bytecode(pickled: bytes, where: str) -> Selection:
 
 
 def _selection(ops: Iterable[tuple[str, str, str]], where: str) -> Selection:
-    first: dict[str, str] = {}
+    first: dict[tuple[str, str], str] = {}
     for function, name, overload in ops:
         if name:
-            first.setdefault(with_overload(name, overload), function)
-    needs = Needs(op_need(name, Origin(where, detail=function[:200])) for name, function in first.items())
+            first.setdefault((name, overload), function)
+    needs = Needs(op_need(with_overload(*op), Origin(where, detail=function[:200])) for op, function in first.items())
     return Selection(needs, frozenset(["ptl"]))
 
 

@@ -9,6 +9,7 @@ from opreduce.files import MIB
 from opreduce.torch_ops import Selection, merge
 
 MEMBER_LIMIT = 512 * MIB  # all the members that are read, unpacked
+VALUE_LIMIT = 15_000_000  # in them; an exported node has about 80
 
 _EXPORTED = re.compile(r"(?:[^/]*/)?(?:models/[^/]+|serialized_exported_program)\.json")
 _BYTECODE = re.compile(r"(?:[^/]*/)?bytecode\.pkl")
@@ -36,12 +37,19 @@ def read_archive(where: str) -> Selection:
         if any(map(_SCRIPT.fullmatch, names)):
             raise InputError(where, _TORCHSCRIPT_FIX)
         raise InputError(where, "holds no graph, only weights or compiled code. Pass a .pte, .ptl or exported .pt2.")
+    if sum(_most_values(name, content) for name, content in members.items()) > VALUE_LIMIT:
+        raise InputError(where, f"has graphs of over {VALUE_LIMIT:,} values. Export the model in parts.")
     return merge(_read_member(name, content, where) for name, content in members.items())
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size + 1)  # a bare read() would not stop at a false size
+
+
+def _most_values(name: str, content: bytes) -> int:
+    """Known before parsing, where each value takes some 100 bytes of memory."""
+    return sum(map(content.count, (b",", b"[", b"{"))) if name.endswith(".json") else len(content)
 
 
 def _read_member(name: str, content: bytes, where: str) -> Selection:

@@ -1,10 +1,11 @@
 """Any input of a PyTorch or ExecuTorch selection, told apart by its content."""
 
+import io
 import os
 import re
 
 from opreduce.errors import InputError
-from opreduce.files import StrPath, read_bytes, read_text
+from opreduce.files import StrPath, read_text
 from opreduce.readers.mapped import mapped_model
 from opreduce.torch_ops import Selection
 
@@ -32,12 +33,13 @@ def read_torch_input(path: StrPath) -> Selection:
 
             return read_archive(where)
         if _TRACE_MARK.search(start):
-            from opreduce.readers.torch_trace import SIZE_LIMIT, read_trace
+            from opreduce.readers.torch_trace import read_trace
 
-            return read_trace(read_bytes(where, SIZE_LIMIT), where)
+            with open(where, "rb") as file:
+                return read_trace(file, where)
         if is_model or (b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff"))):
             raise InputError(where, "is not a .pte (ET12), .ptl or .pt2 model. Export it to one of them.")
-    return _parse_text(read_text(where), where)
+    return _parse_text(read_text(where).replace("\r\n", "\n").replace("\r", "\n"), where)
 
 
 def _parse_text(text: str, where: str) -> Selection:
@@ -48,7 +50,7 @@ def _parse_text(text: str, where: str) -> Selection:
     if '"traceEvents"' in text:
         from opreduce.readers.torch_trace import read_trace
 
-        return read_trace(text.encode(), where)
+        return read_trace(io.BytesIO(text.encode()), where)
     from opreduce.readers.torch_yaml import parse_mobile_header, parse_op_file
 
     is_header = "should_include_kernel_dtype(" in text or "#define TORCH_OPERATOR_WHITELIST" in text

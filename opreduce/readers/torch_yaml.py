@@ -1,7 +1,7 @@
 """PyTorch's text files: op lists, selections, model tracer results, dependency graphs and the selection header."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from opreduce.errors import InputError, did_you_mean, excerpt
@@ -12,6 +12,7 @@ from opreduce.torch_ops import (
     Selection,
     key_dtypes,
     op_need,
+    within_op_limit,
     without_overload,
 )
 
@@ -35,24 +36,24 @@ _NOTHING = ("", "~", "null", "Null", "NULL")
 _KERNEL_KEY = re.compile(r"default|v1(?:/[0-9]{1,3}(?:;[0-9,]*)?(?:\|[0-9]{1,3}(?:;[0-9,]*)?){0,9999})?")
 _CPP_NAME = re.compile(r"[A-Za-z_][\w.:]*", re.ASCII)
 # The form in which tools write a list. It needs no YAML parser, whose import would double a short run.
-_LIST_LINE = re.compile(r"(?:- (\w+::[\w.]+)(?: +#.*)?|#.*|)", re.ASCII)
+_LISTED = re.compile(r"^- (\w+::[\w.]+)(?: +#.*)?$", re.ASCII | re.MULTILINE)
+_OTHER_LINE = re.compile(rf"^(?!{_LISTED.pattern})[^#\n]", re.ASCII | re.MULTILINE)
+_WORD = re.compile(r"#.*|([^\s,;#]+)")
+_NOTE = re.compile(rf"({EVERY_OVERLOAD_NOTE})[ \t]*$", re.MULTILINE)
 
 
 def parse_op_file(text: str, where: str) -> Selection:
     """An op list, a `selected_operators.yaml`, or what PyTorch's model tracer wrote."""
-    lines = re.split(r"\r\n?|\n", text)
-    matches = [_LIST_LINE.fullmatch(line) for line in lines]
-    if all(matches) and (names := [(one[1], line) for line, one in enumerate(matches, 1) if one and one[1]]):
-        return _op_list(names, lines, where)
+    if _LISTED.search(text) and not _OTHER_LINE.search(text):
+        return _op_list(_with_lines(_LISTED, text), text, where)
     tree = _tree(text, where)
     if isinstance(tree, dict):
         return _selection(tree, where)
     if tree == "":
         raise InputError(where, "lists no ops. Write one '- ns::op' on each line, or '[]' for none.")
     if isinstance(tree, str):  # names with only spaces, commas or line ends between them
-        words = (re.findall(r"[^\s,;]+", line.partition("#")[0]) for line in lines)
-        return _op_list([(word, line) for line, some in enumerate(words, 1) for word in some], lines, where)
-    return _op_list([(name, name.line) for name in _texts(tree, where, "an op name")], lines, where)
+        return _op_list(_with_lines(_WORD, text), text, where)
+    return _op_list(((name, name.line) for name in _texts(tree, where, "an op name")), text, where)
 
 
 def parse_dependency_graph(text: str, where: str) -> dict[str, dict[str, int]]:
@@ -71,7 +72,7 @@ def parse_dependency_graph(text: str, where: str) -> dict[str, dict[str, int]]:
 
     tree = _tree(text, where)
     if not isinstance(tree, list):
-        raise InputError(f"{where}:{tree.line or 1}", f"is not a dependency graph. {form}")
+        raise InputError(f"{where}:{tree.line}", f"is not a dependency graph. {form}")
     graph: dict[str, dict[str, int]] = {}
     for entry in tree:
         callees = graph.setdefault(name_in(entry, ("name", "depends")), {})
@@ -88,7 +89,7 @@ def parse_mobile_header(text: str, where: str) -> Selection:
     for directive in source.directives:
         if directive.keyword == "define" and directive.rest.startswith("TORCH_OPERATOR_WHITELIST"):
             names = re.compile(r"[^\s;\\\"]+").finditer(source.uncommented, directive.start, directive.end)
-            listed = [name for name in names if "::" in name[0]]
+            listed = within_op_limit((name for name in names if "::" in name[0]), where)
             needs = (op_need(name[0], Origin(where, source.line_of(name.start()))) for name in listed)
             return Selection(Needs(needs), frozenset(["header"]))
     if not re.search(r"namespace\s+at\b", source.code):
@@ -102,16 +103,24 @@ def _tree(text: str, where: str) -> "Tree":
     return parse_yaml(text, where)
 
 
-def _op_list(names: list[tuple[str, int]], lines: list[str], where: str) -> Selection:
+def _with_lines(pattern: re.Pattern[str], text: str) -> Iterator[tuple[str, int]]:
+    line, counted = 1, 0
+    for match in pattern.finditer(text):
+        if match[1]:
+            line, counted = line + text.count("\n", counted, match.start()), match.start()
+            yield match[1], line
+
+
+def _op_list(listed: Iterable[tuple[str, int]], text: str, where: str) -> Selection:
+    names, noted = list(within_op_limit(listed, where)), {line for _, line in _with_lines(_NOTE, text)}
     # PyTorch's allowlist has its overloads stripped, so a list without any may stand for all of them.
     stripped = not any("." in name for name, _ in names)
     needs, bare = [], set()
     for name, line in names:
         if name.startswith("aten::"):
             name = name.removesuffix(".default")  # Python's spelling of the empty overload
-        noted = line <= len(lines) and lines[line - 1][-100:].rstrip().endswith(EVERY_OVERLOAD_NOTE)
         need = op_need(name, Origin(where, line))
-        if "." not in name and (stripped or noted):
+        if "." not in name and (stripped or line in noted):
             need = need._replace(op=need.op + EVERY_OVERLOAD)
         elif "." not in name:
             bare.add(str(name))
@@ -147,7 +156,7 @@ def _selection(tree: "Fields", where: str) -> Selection:
 
 def _traced_ops(fields: dict[str, Any], where: str) -> Selection:
     roots, others = (list(_texts(fields.get(key, ""), where, "an op name")) for key in _TRACER_KEYS[:2])
-    needs = Needs(op_need(name, Origin(where, name.line)) for name in (*roots, *others))
+    needs = Needs(op_need(name, Origin(where, name.line)) for name in within_op_limit((*roots, *others), where))
     return Selection(needs, frozenset(["trace"]), not_root=frozenset(others).difference(roots))
 
 
@@ -165,7 +174,7 @@ def _selected_ops(fields: dict[str, Any], where: str) -> Selection:
         keys[name] = frozenset(map(str, _items(listed, where, "a kernel key")))
     operators = _mapping(fields.get("operators", ""), where, "'ns::op: {}'")
     not_root, not_for_training = set(), set()
-    for name in {**keys, **operators}:
+    for name in within_op_limit({**keys, **operators}, where):
         options = _mapping(operators.get(name, ""), where, "'is_root_operator: true'")
         _only(options, _OPERATOR_KEYS, where)
         origin = Origin(where, name.line)

@@ -1,5 +1,7 @@
 """YAML as lists, dicts and strings that know their line. No tag is acted on, and aliases are counted in full."""
 
+import io
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -7,7 +9,7 @@ import yaml
 from opreduce.errors import InputError, excerpt
 
 DEPTH_LIMIT = 32
-NODE_LIMIT = 5_000_000
+NODE_LIMIT = 2_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -15,7 +17,8 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 class Text(str):
     """A scalar, left as it was written."""
 
-    line = 0
+    __slots__ = ("line",)
+    line: int
 
 
 class Items(list[Any]):
@@ -28,6 +31,9 @@ class Fields(dict[Text, Any]):
 
 Tree = Text | Items | Fields
 
+_NOTHING = Text()
+_NOTHING.line = 1
+
 
 def parse_yaml(text: str, where: str) -> Tree:
     """An empty file is an empty Text."""
@@ -37,7 +43,7 @@ def parse_yaml(text: str, where: str) -> Tree:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
         number = mark.line if mark else 0
-        line = "".join(text.splitlines()[number : number + 1])  # quoted, it shows tabs and no-break spaces
+        line = next(islice(io.StringIO(text, None), number, None), "").rstrip("\n")  # quoted, it shows odd spaces
         cause = (
             f"is not YAML at {excerpt(line)} ({problem}). Check this line and the one above, and indent with spaces."
         )
@@ -83,7 +89,7 @@ def _build(next_event: Any, where: str) -> Tree:
         return Items(item for document in documents for item in document)
     if len(documents) > 1:
         raise InputError(f"{where}:{documents[1].line}", "a second YAML document starts. Give it a file of its own.")
-    return documents[0] if documents else Text()
+    return documents[0] if documents else _NOTHING
 
 
 def _fields(members: list[Tree], where: str) -> Fields:

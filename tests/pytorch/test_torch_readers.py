@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from opreduce import torch_ops
 from opreduce.api import torch
 from opreduce.errors import InputError
 from opreduce.graph import Operand, Output
-from opreduce.readers import torch_archive
+from opreduce.readers import torch_archive, torch_trace
 from opreduce.torch_ops import dtypes_of, without_overload
 
 DATA = Path(__file__).parent / "data"
@@ -84,6 +85,41 @@ def test_gzipped_trace(tmp_path):
     assert dtypes(packed) == dtypes(DATA / "conv.trace.json")
 
 
+@pytest.mark.parametrize("size", range(300, 340))
+def test_trace_reads_the_same_wherever_its_window_ends(tmp_path, monkeypatch, size):
+    expected = dtypes(DATA / "conv.trace.json")
+    events = json.loads((DATA / "conv.trace.json").read_text())["traceEvents"]
+    text = json.dumps({"schemaVersion": 1, "devices": [0] * 200, "traceEvents": events, "end": "]" * 900}, indent=1)
+    monkeypatch.setattr(torch_trace, "EVENT_SIZE_LIMIT", size)
+    assert dtypes(saved(tmp_path / "t.json", text)) == expected
+    with pytest.raises(InputError, match=r"t\.json:400: is cut off"):
+        read(saved(tmp_path / "t.json", "\n".join(text.splitlines()[:400])))
+
+
+def test_bare_list_of_events_and_joined_traces(tmp_path):
+    conv, mixed = ((DATA / f"{name}.trace.json").read_text() for name in ("conv", "mixed"))
+    both = dtypes([DATA / "conv.trace.json", DATA / "mixed.trace.json"])
+    assert dtypes(saved(tmp_path / "t.json", json.dumps(json.loads(conv)["traceEvents"]) + mixed)) == both
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "name", "message"),
+    [
+        (torch_trace, "SIZE_LIMIT", "conv.trace.json", "when unpacked"),
+        (torch_trace, "EVENT_LIMIT", "conv.trace.json", "over 3 events"),
+        (torch_archive, "MEMBER_LIMIT", "conv.pt2", "has graphs of over"),
+        (torch_archive, "VALUE_LIMIT", "conv.pt2", "over 3 values"),
+        (torch_archive, "VALUE_LIMIT", "conv.ptl", "over 3 values"),
+        (torch_ops, "OP_LIMIT", "conv.trace.json", "over 3 ops"),
+        (torch_ops, "OP_LIMIT", "demo_ops.yaml", "over 3 ops"),
+    ],
+)
+def test_limits(monkeypatch, module, limit, name, message):
+    monkeypatch.setattr(module, limit, 3)
+    with pytest.raises(InputError, match=message):
+        read(DATA / name)
+
+
 def test_trace_skips_autograd_nodes_and_keeps_overloads(tmp_path):
     names = [
         "AddBackward0",
@@ -125,12 +161,6 @@ def test_bytecode_is_not_unpickled(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_oversized_member_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(torch_archive, "MEMBER_LIMIT", 1000)
-    with pytest.raises(InputError, match="has graphs of over"):
-        read(zipped(tmp_path / "m.pt2", {"m/models/model.json": " " * 2000}))
-
-
 def test_torchscript_says_how_to_get_its_list(cli, tmp_path):
     result = cli("torch", "select", zipped(tmp_path / "m.pt", {"m/constants.pkl": "", "m/code/__torch__.py": ""}))
     assert (result.status, result.out) == (2, "")
@@ -146,6 +176,7 @@ def test_torchscript_says_how_to_get_its_list(cli, tmp_path):
         '[\n "aten::add.Tensor",\n "aten::relu"\n]',
         "aten::add.Tensor\naten::relu.default\n",
         "aten::add.Tensor, aten::relu",
+        "# ops\r- aten::add.Tensor\r- aten::relu\r",
         "- aten::add.Tensor\n---\n- aten::relu\n- aten::relu\n",
     ],
 )

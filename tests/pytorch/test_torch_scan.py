@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from opreduce.api import torch
+from opreduce.errors import InputError
+from opreduce.pytorch import scanner
 
 DATA = Path(__file__).parent / "data"
 
@@ -57,6 +59,22 @@ def test_misspelt_op_in_a_fragment_is_a_warning(scan):
     ]
 
 
+@pytest.mark.parametrize("typed", ["my::resise", "my::resze", "my::resizze", "my::reszie", "My::Resize", "ny::resize"])
+def test_slip_is_found_among_many_other_ops(scan, typed):
+    others = "".join(f"- aten::op{number}.out\n" for number in range(500))
+    plan = scan('TORCH_LIBRARY_FRAGMENT(my, m) { m.def("resize() -> ()"); }', f"{others}- {typed}\n")
+    [warning] = plan.warnings
+    assert warning.endswith(f"do not register {typed}. Did you mean 'my::resize'?")
+
+
+def test_expansion_has_a_limit_for_the_whole_file(scan, monkeypatch):
+    monkeypatch.setattr(scanner, "EXPANSION_LIMIT", 10_000)
+    code = 'TORCH_LIBRARY(my, m) { m.def("f"); }\n#define DROP(x)\n#define A ' + "x" * 1000 + "\n"
+    assert len(scan(code + "DROP(A)\n" * 5).decisions) == 1
+    with pytest.raises(InputError, match=r"ops\.cpp:13: DROP takes macro expansion past its limit"):
+        scan(code + "DROP(A)\n" * 20)
+
+
 @pytest.mark.parametrize("schema", ["f.a() -> ()", "my::f.a () -> ()", " my::f.a() -> ()"])
 def test_selected_op_that_can_never_match(scan, schema):
     plan = scan(f'TORCH_LIBRARY(my, m) {{ m.def(TORCH_SELECTIVE_SCHEMA("{schema}")); }}', "- my::f.a")
@@ -101,9 +119,10 @@ def test_macros_of_an_included_header(scan, tmp_path):
     assert verdicts(plan) == [("a::b.int", "dropped", 3), ("a::c.int", "kept", 5)]
 
 
-def test_windows_file_scans_the_same(tmp_path):
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_other_line_ends_scan_the_same(tmp_path, line_end):
     (tmp_path / "library.cpp").write_bytes(
-        b"\xef\xbb\xbf" + (DATA / "library.cpp").read_bytes().replace(b"\n", b"\r\n")
+        b"\xef\xbb\xbf" + (DATA / "library.cpp").read_bytes().replace(b"\n", line_end)
     )
     assert verdicts(torch.scan(tmp_path, DATA / "demo_ops.yaml")) == verdicts(
         torch.scan(DATA / "library.cpp", DATA / "demo_ops.yaml")
@@ -117,7 +136,7 @@ def test_windows_file_scans_the_same(tmp_path):
         ("#define D TORCH_LIBRARY\nD\n" * 200, "has over 100 definitions"),
         (
             "#define A0 TORCH_LIBRARY\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(40)) + "A40",
-            "without bound",
+            "past its limit",
         ),
     ],
     ids=["nothing", "redefinitions", "macro bomb"],
