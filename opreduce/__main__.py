@@ -1,5 +1,3 @@
-import sys
+from opreduce.cli import run_and_exit
 
-from opreduce.cli import main
-
-sys.exit(main())
+run_and_exit()

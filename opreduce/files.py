@@ -1,7 +1,6 @@
 """Reading input files, within a size limit."""
 
 import os
-import stat
 
 from opreduce.errors import InputError
 
@@ -13,16 +12,28 @@ TEXT_LIMIT = 64 * MIB
 
 def read_bytes(path: StrPath, limit: int = TEXT_LIMIT) -> bytes:
     try:
-        with open(path, "rb") as file:
-            status = os.fstat(file.fileno())
-            # A pipe has no size until it is read.
-            size = status.st_size if stat.S_ISREG(status.st_mode) else limit
-            content = file.read(size + 1) if size <= limit else None
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            content = _read(descriptor, limit)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise InputError(os.fspath(path), f"cannot be read ({error.strerror}). Check the path.") from None
-    if content is None or len(content) > limit:
+    if content is None:
         raise InputError(os.fspath(path), f"is larger than the limit of {limit // MIB} MiB. Is it the right file?")
     return content
+
+
+def _read(descriptor: int, limit: int) -> bytes | None:
+    """A run reads hundreds of small files, and a file object would double the cost. A pipe has no size."""
+    size, total, blocks = os.fstat(descriptor).st_size, 0, []
+    while max(size, total) <= limit:
+        block = os.read(descriptor, max(size - total, 1 << 16))
+        if not block:
+            return b"".join(blocks)
+        blocks.append(block)
+        total += len(block)
+    return None
 
 
 def read_text(path: StrPath, limit: int = TEXT_LIMIT) -> str:

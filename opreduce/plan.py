@@ -1,7 +1,8 @@
 """What a command decided and would write. Dry runs and reports are views of a Plan."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 
 class Edit(NamedTuple):
@@ -21,6 +22,29 @@ class Decision(NamedTuple):
     unsure: bool = False  # kept only because the answer could not be worked out
 
 
+class Decisions(Sequence[Decision]):
+    """Decisions that are spelt out only when a report asks for them."""
+
+    def __init__(self, spell_out: Callable[[], Iterable[Decision]]) -> None:
+        self._spell_out = spell_out
+
+    @cached_property
+    def _all(self) -> tuple[Decision, ...]:
+        return tuple(self._spell_out())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+    def __iter__(self) -> Iterator[Decision]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._all == tuple(other)
+
+
 class Finding(NamedTuple):
     """Something wrong that a check found. Any finding makes the command exit 1."""
 
@@ -36,7 +60,7 @@ class Finding(NamedTuple):
 
 class Plan(NamedTuple):
     edits: tuple[Edit, ...] = ()
-    decisions: tuple[Decision, ...] = ()
+    decisions: Sequence[Decision] = ()
     summary: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()  # generated folders: each is replaced whole, and holds only its edits

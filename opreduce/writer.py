@@ -1,7 +1,6 @@
 """The only code that writes. A file or a generated folder is replaced in one step, and only if it changed."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -61,6 +60,8 @@ def _locked(folder: str) -> Iterator[None]:
 def _discard_leftovers(targets: list[str]) -> None:
     for path in (target + suffix for target in targets for suffix in (_STAGED, _RETIRED)):
         if os.path.isdir(path) and not os.path.islink(path):
+            import shutil  # slow to load, and a first run needs none of it
+
             shutil.rmtree(path)
         elif os.path.lexists(path):
             os.unlink(path)
@@ -87,7 +88,7 @@ def _stage_file(edit: Edit) -> bool:
         raise InputError(edit.path, "is not a regular file. Name a file to write.")
     _create(edit.path + _STAGED, edit.content)
     if os.path.exists(edit.path):
-        shutil.copymode(edit.path, edit.path + _STAGED)
+        os.chmod(edit.path + _STAGED, os.stat(edit.path).st_mode)
     return True
 
 
@@ -109,10 +110,10 @@ def _stage_folder(folder: str, edits: list[Edit]) -> list[str]:
         for path, content in wanted.items():
             staged = folder + _STAGED + path[len(folder) :]
             os.makedirs(os.path.dirname(staged), exist_ok=True)
-            if path in same:
-                shutil.copy2(path, staged)  # with its timestamp, so nothing recompiles
-            else:
-                _create(staged, content)
+            _create(staged, content)
+            if path in same:  # it keeps its timestamp, so nothing recompiles
+                status = os.stat(path)
+                os.utime(staged, ns=(status.st_atime_ns, status.st_mtime_ns))
     return changed
 
 

@@ -58,7 +58,7 @@ def reduce(
     edits = generated_edits(checkout, tables.texts, folder)
     edits += folder.request_edits(request, skip_flatc=not options.tables_only)
     summary = (*tables.summary, *_advice(selection, options), f"give CMake: {folder.cmake_arguments()}")
-    return Plan(tuple(edits), tuple(tables.decisions), summary, tuple(tables.warnings), (folder.generated,))
+    return Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
 
 
 def explain(
@@ -83,7 +83,7 @@ def explain(
             return explanation(plan_build(folder).plan, op, ort_root)
     checkout = Checkout(ort_root)
     tables = reduce_tables(select(paths, checkout, options))
-    return explanation(Plan(decisions=tuple(tables.decisions)), op, checkout.root)
+    return explanation(Plan(decisions=tables.decisions), op, checkout.root)
 
 
 def restore(ort_root: StrPath | None = None) -> Plan:
@@ -167,4 +167,4 @@ def _reduce_in_place(paths: list[str], checkout: Checkout, options: Options) -> 
     tables = reduce_tables(selection)
     done = f"reduced in place, in {checkout.root}; 'opreduce restore' undoes it"
     summary = (*tables.summary, *_advice(selection, options), done)
-    return Plan(tuple(checkout.backup.edits(tables.texts)), tuple(tables.decisions), summary, tuple(tables.warnings))
+    return Plan(tuple(checkout.backup.edits(tables.texts)), tables.decisions, summary, tuple(tables.warnings))

@@ -4,6 +4,7 @@ A command is a module with `EXAMPLE`, `add_arguments(parser)` and `run(args) -> 
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -36,6 +37,14 @@ COMMANDS = {
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(self.prog, f"{message}. See '{self.prog} --help'.")
+
+
+def run_and_exit() -> NoReturn:
+    """A command is short, and freeing its objects one by one would be a tenth of its time."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -89,7 +98,8 @@ def _dispatch(words: list[str]) -> int:
         prog=f"opreduce {name}",
         description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + ".",
         epilog=f"example:\n  {command.EXAMPLE}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Asking for the terminal's width loads shutil, which takes longer than parsing.
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
         allow_abbrev=False,
     )
     command.add_arguments(parser)

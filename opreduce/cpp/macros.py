@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from opreduce.closure import closure
-from opreduce.cpp.tokens import Directive, arguments
+from opreduce.cpp.tokens import Directive, arguments, words_in
 
 DEPTH_LIMIT = 64
 SIZE_LIMIT = 4 << 20  # characters produced by one expansion
@@ -27,6 +27,10 @@ class Macro:
         self.name: str = name
         self.body: str = body.strip()
         self.parameters = None if parameters is None else [part.strip() for part in parameters.split(",")]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(words_in(self.body))
 
     @cached_property
     def _template(self) -> str:
@@ -71,11 +75,12 @@ class Macros:
         return other
 
     def apply(self, directives: Iterable[Directive]) -> None:
-        self._words = {}
         for directive in directives:
             if directive.keyword == "undef":
+                self._words = {}
                 self.variants.pop(directive.rest, None)
             elif directive.keyword == "define":
+                self._words = {}
                 macro = Macro(directive.rest)
                 if not self._is_opaque(macro.name):
                     self.variants[macro.name] = [*self.variants.get(macro.name, ()), macro]
@@ -83,11 +88,12 @@ class Macros:
     def words_behind(self, name: str) -> set[str]:
         """The words in a macro's body, and in the bodies of the macros that it uses."""
         if name not in self._words:
-            self._words[name] = set(closure([name], self._words_in))
+            used = closure([name], lambda outer: self.variants.keys() & self._words_in(outer))
+            self._words[name] = {name}.union(*map(self._words_in, used))
         return self._words[name]
 
-    def _words_in(self, name: str) -> list[str]:
-        return [word for macro in self.variants.get(name, ()) for word in _NAME.findall(macro.body)]
+    def _words_in(self, name: str) -> set[str]:
+        return set().union(*(macro.words for macro in self.variants.get(name, ())))
 
     def expansions(self, code: str) -> list[str]:
         """The code fully expanded, once for each variant of the macros that it uses."""
@@ -99,13 +105,15 @@ class Macros:
         return list(dict.fromkeys(results))
 
     def _expand(self, code: str, active: tuple[str, ...]) -> str:
-        if self.variants.keys().isdisjoint(_NAME.findall(code)):
+        remaining = sum(map(self.variants.__contains__, words_in(code)))
+        if not remaining:
             return code
         if len(active) > DEPTH_LIMIT:
             raise ExpansionLimitError
         parts, done, position = [], 0, 0
-        while match := _NAME.search(code, position):
+        while remaining and (match := _NAME.search(code, position)):
             position, name = match.end(), match[0]
+            remaining -= name in self.variants
             if name in self.variants and name not in active and (call := self._call(name, code, position, active)):
                 parts += [code[done : match.start()], call[0]]
                 done = position = call[1]
@@ -122,7 +130,7 @@ class Macros:
             if not found:
                 return None
             values, end = found
-            if not self.variants.keys().isdisjoint(_NAME.findall(code, opening.end() if opening else 0, end)):
+            if not self.variants.keys().isdisjoint(words_in(" ".join(values))):
                 values = [self._expand(value, (*active, "")) for value in values]
         body = macro.substitute(values)
         if body is None:

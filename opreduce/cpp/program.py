@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from opreduce.cpp.conditions import holds
 from opreduce.cpp.macros import Macro
 from opreduce.cpp.tokens import Directive, Source, blank, without_literals
 
 INCLUDE_DEPTH_LIMIT = 200
+CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 
 
 class File:
@@ -22,6 +24,7 @@ class File:
         self.includes: list[tuple[Directive, File | None]] = []  # None: not part of the program
         self.hidden: list[tuple[int, int]] = []
         self.is_header = False
+        self.is_cxx = False  # a header is in the language of the files that include it
 
     @cached_property
     def code(self) -> str:
@@ -75,6 +78,9 @@ class Program:
             for path in paths:
                 self._load(path, 0)
         self._close_include_cycles()
+        cxx = reduce(or_, (self.files[path].sees for path in paths if path.endswith(CXX_SUFFIXES)), 0)
+        for file in self.files.values():
+            file.is_cxx = bool(file.bit & cxx)
 
     def macros(self, name: str, file: File, offset: int | None = None) -> list[Macro]:
         """What the name may stand for at that offset, or anywhere in the file."""

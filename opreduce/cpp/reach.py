@@ -17,7 +17,7 @@ from opreduce.cpp.scopes import closed_scopes
 
 _DECLARATIONS = (Kind.PROTOTYPE, Kind.FORWARD, Kind.VARIABLE, Kind.FUNCTION, Kind.CLASS)
 _LINKED = (Kind.PROTOTYPE, Kind.VARIABLE, Kind.FUNCTION, Kind.CLASS)
-_CXX = (".cc", ".cpp", ".cxx", ".h", ".hpp", ".inc", ".inl", ".mm", ".cu", ".cuh")
+_CXX_DIALECTS = (".mm", ".cu", ".cuh")
 _PASTED = re.compile(r"\w+\\")
 # `const T t = [] { T t; t.field = name; return t; }();`
 _FILLED_IN = re.compile(r"\s*const\b[^=(]*=\s*\[\s*\]\s*(?:\(\s*\)\s*)?\{[^()]*\}\s*\(\s*\)\s*;")
@@ -163,13 +163,14 @@ class Reach:
             self._activate(file.sees)
         for waiting, user in self._with_class.pop(item, ()):
             self._reach(waiting, user)
-        if not file.path.endswith(_CXX):
+        is_cxx = file.is_cxx or file.path.endswith(_CXX_DIALECTS)
+        if not is_cxx:
             # Assembly and C know only unmangled names. A name before a backslash is part of a pasted one.
             for name in WORD.findall(_PASTED.sub(" ", item.bare)):
                 self._mention_anywhere(name, item, unmangled=True)
         else:
             self._mention(self._class_words(item) if item.kind is Kind.CLASS else self._own_words(item), item)
-        if item.kind is Kind.UNKNOWN and len(item.bare) == len(file.bare) and file.path.endswith(_CXX):
+        if item.kind is Kind.UNKNOWN and len(item.bare) == len(file.bare) and is_cxx:
             # Its own declarations are not known, so any name in it may be one.
             for name in sorted(self.words(item) & self._named.keys()):
                 self._mention_anywhere(name, item)

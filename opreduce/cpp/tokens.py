@@ -16,12 +16,14 @@ _LITERAL = (
     r"""|"[^"\\\n]*(?:\\(?:\r\n|[\s\S])[^"\\\n]*)*"?"""
     r"""|'(?<![0-9A-Fa-f]')(?:\\.[^'\n]{0,8}|[^'\\\n]{1,4})'"""
 )
-_COMMENT_OR_LITERAL = re.compile(r"//[^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*|/\*(?s:.*?)(?:\*/|\Z)|" + _LITERAL)
-_STRING = re.compile(_LITERAL)
+# A run of line comments is one match.
+_COMMENT_OR_LITERAL = re.compile(
+    r"//[^\n]*(?:(?:(?<=\\)\n|(?<=\\\r)\n|\s+//)[^\n]*)*|/\*(?s:.*?)(?:\*/|\Z)|" + _LITERAL
+)
 _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(\w*)([^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*)")
-_PUNCTUATION = re.compile(r"\(|\)|\{|\}|,|" + _LITERAL)
-_PARENTHESES = re.compile(r"\(|\)|,|" + _LITERAL)
+_PUNCTUATION = re.compile(r"""[(){},"']""")
 _CONTINUATION = re.compile(r"\\\r?\n")
+_ONLY_WORDS = "".join(letter if letter.isalnum() or letter == "_" else " " for letter in map(chr, range(128)))
 BOM = "\xef\xbb\xbf"
 
 
@@ -73,32 +75,38 @@ def _hide_comment(match: re.Match[str]) -> str:
     return text
 
 
+def words_in(code: str) -> list[str]:
+    """Names and numbers, also those in literals. It is several times faster than a regular expression."""
+    return code.translate(_ONLY_WORDS).split()
+
+
 def without_literals(code: str) -> str:
     """The code with each string and character literal hidden."""
-    return _STRING.sub(_hide_literal, code) if '"' in code or "'" in code else code
+    return re.sub(_LITERAL, _hide_literal, code) if '"' in code or "'" in code else code
 
 
 def _hide_literal(match: re.Match[str]) -> str:
     return blank(match[0])
 
 
-def split_list(code: str, opening: int, *, macro: bool = False) -> tuple[list[tuple[int, int]], int] | None:
-    """The spans of the items in the bracket at `opening`, and the offset after it; None if it never closes.
+def end_of_item(code: str, start: int, *, macro: bool = False) -> int | None:
+    """The offset of the comma or the bracket that ends an item of a list; None if nothing does.
 
     Only parentheses group the arguments of a macro.
     """
-    spans, start, depth = [], opening + 1, 0
-    for match in (_PARENTHESES if macro else _PUNCTUATION).finditer(code, start):
-        token = match[0]
-        if token == ",":
-            if not depth:
-                spans.append((start, match.start()))
-                start = match.end()
+    depth = 0
+    while match := _PUNCTUATION.search(code, start):
+        token, start = match[0], match.end()
+        if token in "\"'":
+            literal = _COMMENT_OR_LITERAL.match(code, match.start())
+            start = literal.end() if literal else start
+        elif macro and token in "{}":
+            continue
         elif token in "({":
             depth += 1
-        elif token in ")}":
-            if not depth:
-                return [*spans, (start, match.start())], match.end()
+        elif not depth:
+            return match.start()
+        elif token != ",":
             depth -= 1
     return None
 
@@ -109,8 +117,13 @@ def arguments(code: str, opening: int, *, macro: bool = True) -> tuple[list[str]
     inside = code[opening + 1 : closing]
     if closing > 0 and macro and "(" not in inside and '"' not in inside and "'" not in inside:
         return [argument.strip() for argument in inside.split(",")], closing + 1
-    found = split_list(code, opening, macro=macro)
-    return found and ([code[start:end].strip() for start, end in found[0]], found[1])
+    values, start = [], opening + 1
+    while (end := end_of_item(code, start, macro=macro)) is not None:
+        values.append(code[start:end].strip())
+        start = end + 1
+        if code[end] != ",":
+            return values, start
+    return None
 
 
 def includes(source: Source) -> Iterator[tuple[Directive, str]]:

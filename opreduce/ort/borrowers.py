@@ -19,6 +19,8 @@ def borrowing_ops(selection: Selection, path: str, lender: str) -> list[tuple[st
         return "".join(checkout.text(unit + suffix) for suffix in (".h", ".cc") if unit + suffix in files)
 
     def users(unit: str) -> list[str]:
+        if unit + ".h" not in files:
+            return []
         if unit == own:
             classes = "|".join(_CLASS.findall(text(own))) or lender
             uses = re.compile(rf"(?:{classes})(?:<[^<>;]*>)?::|public (?:{classes})\b")
@@ -31,8 +33,8 @@ def borrowing_ops(selection: Selection, path: str, lender: str) -> list[tuple[st
     named = [op for op in needed if any(op[1] in checkout.text(unit) for unit in units)]
     kernels = {op: [one.kernel for one in by_op[op] if one.provider == CPU] for op in named}
     for unit in units:
-        if ops := {op for _, op in named if op in checkout.text(unit)}:
-            selection.definitions.read(unit, ops)
+        if wanted := [kernel for op in named if op[1] in checkout.text(unit) for kernel in kernels[op]]:
+            selection.definitions.read(unit, wanted)
     return [
         op
         for op in named

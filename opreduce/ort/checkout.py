@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from opreduce.cpp.tokens import Source
@@ -18,6 +19,7 @@ KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
 TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
 
 _CPU_TABLE = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
+_EMBEDDED_BINARY = 384 << 10  # bytes; a larger source file of a GPU provider holds compiled kernels
 _CONSTANTS = "include/onnxruntime/core/graph/constants.h"
 _PROVIDERS_CMAKE = "cmake/onnxruntime_providers.cmake"
 _PROVIDER_PARENTS = ("onnxruntime/core/providers", "onnxruntime/contrib_ops", "orttraining/orttraining/training_ops")
@@ -30,6 +32,7 @@ class Checkout:
 
     def __init__(self, root: StrPath | None = None) -> None:
         self.root = os.path.abspath(_root_around(os.getcwd()) if root is None else root)
+        self._prefix = os.path.join(self.root, "")
         if not self.has(_CPU_TABLE):
             raise InputError(self.root, f"has no {_CPU_TABLE}. Give --ort_root the top of an ONNX Runtime checkout.")
         self.backup = Backup(self.root)
@@ -38,7 +41,7 @@ class Checkout:
         self._listings: dict[str, list[str]] = {}
 
     def path(self, relative: str) -> str:
-        return os.path.join(self.root, *relative.split("/"))
+        return self._prefix + relative.replace("/", os.sep)
 
     def has(self, relative: str) -> bool:
         return os.path.isfile(self.path(relative))
@@ -94,14 +97,19 @@ class Checkout:
     def provider_files(self, provider: str) -> list[str]:
         """Every header and source file of a provider's kernels."""
         if provider not in self._listings:
-            self._listings[provider] = sorted(
-                f"{folder[len(self.root) + 1 :].replace(os.sep, '/')}/{name}"
-                for parent in _PROVIDER_PARENTS
-                for folder, _, names in os.walk(self.path(f"{parent}/{provider}"))
-                for name in names
-                if name.endswith((".cc", ".h")) and not name.startswith(".")
-            )
+            folders = [f"{parent}/{provider}" for parent in _PROVIDER_PARENTS]
+            files = [path for folder in folders if os.path.isdir(self.path(folder)) for path in self._below(folder)]
+            if provider != CPU:
+                files = [path for path in files if os.path.getsize(self.path(path)) < _EMBEDDED_BINARY]
+            self._listings[provider] = sorted(files)
         return self._listings[provider]
+
+    def _below(self, folder: str) -> Iterator[str]:
+        for entry in os.scandir(self.path(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._below(f"{folder}/{entry.name}")
+            elif entry.name.endswith((".cc", ".h")) and not entry.name.startswith("."):
+                yield f"{folder}/{entry.name}"
 
     def includers(self, unit: str) -> list[str]:
         """The CPU kernel files that include a header. Both are named without their suffix."""
@@ -111,7 +119,8 @@ class Checkout:
     def _includers(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for path in self.provider_files(CPU):
-            for header in _INCLUDED.findall(self.text(path)):
+            text = self.text(path)
+            for header in _INCLUDED.findall(text, 0, text.rfind("#include") + 300):
                 found.setdefault(header.rpartition("/")[2], []).append(path.rpartition(".")[0])
         return found
 

@@ -8,7 +8,7 @@ from opreduce.ort import rules
 from opreduce.ort.kernel_definitions import KernelDefinitions
 from opreduce.ort.registry import Registration, Registry, TableFile
 from opreduce.ort.scanner import Entry, Table
-from opreduce.ort.type_filter import Fit, fit, required_types
+from opreduce.ort.type_filter import Fit, fit, needs_definition, required_types
 
 
 class Verdict(NamedTuple):
@@ -88,13 +88,13 @@ class Selection:
             for need in self._each_op(needs)
             if need.limits_types
             for one in self.registry.at(need.domain, need.op, need.opset)
-            if one.kernel.tokens or need.types
+            if needs_definition(one.kernel, need)
         ]
         for provider in self.registry.providers:
             self.definitions.load(provider, [one.kernel for one in wanted if one.provider == provider])
 
     def _fit(self, registration: Registration, need: Need, also: frozenset[str] = frozenset()) -> Fit:
-        if not need.limits_types:
+        if not needs_definition(registration.kernel, need):
             return Fit(True)
         return fit(registration.kernel, self.definitions.constraints(registration.kernel), need, also)
 

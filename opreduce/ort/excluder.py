@@ -1,7 +1,6 @@
 """Comments out table entries. Every other byte stays, and so does each line's number."""
 
 import re
-from collections.abc import Iterator
 
 from opreduce.cpp.tokens import Source
 from opreduce.errors import InputError
@@ -10,7 +9,6 @@ from opreduce.ort.scanner import Entry, scan
 MARK = "[opreduce]"
 
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\n]*)?\r?(?:\n|\Z)")
-_CODE_RUN = re.compile(r"\S+(?: \S+)*")
 
 
 def exclude(source: Source, dropped: list[Entry], kept: list[Entry]) -> str:
@@ -18,9 +16,8 @@ def exclude(source: Source, dropped: list[Entry], kept: list[Entry]) -> str:
     text, done = source.text, 0
     parts: list[str] = []
     for entry in dropped:
-        for offset, insertion in _insertions(source, entry):
-            parts += (text[done:offset], insertion)
-            done = offset
+        parts += (text[done : entry.start], _commented(source, entry.start, entry.end))
+        done = entry.end
     reduced = "".join([*parts, text[done:]])
     left = [entry.kernel for table in scan(Source(source.path, reduced)) for entry in table.entries]
     if left != [entry.kernel for entry in kept]:
@@ -28,14 +25,15 @@ def exclude(source: Source, dropped: list[Entry], kept: list[Entry]) -> str:
     return reduced
 
 
-def _insertions(source: Source, entry: Entry) -> Iterator[tuple[int, str]]:
-    text, start, end = source.text, entry.start, entry.end
-    indent = text[max(text.rfind("\n", max(start - 500, 0), start) + 1, start - 500) : start]
-    if not indent.strip() and _REST_OF_LINE.match(text, end) and text.find("/*", start, end) < 0:
-        yield start, f"// {MARK} "
-        while (start := text.find("\n", start, end) + 1) > 0:
-            yield start, "//"
-    else:
-        # It shares a line with other code. Comments do not nest, so each run of code gets its own.
-        for run in _CODE_RUN.finditer(source.code, start, end):
-            yield from ((run.start(), f"/* {MARK} "), (run.end(), " */"))
+def _commented(source: Source, start: int, end: int) -> str:
+    text = source.text[start:end]
+    # What precedes it on the line stays, so a line comment is safe whenever nothing follows.
+    if "/*" not in text and _REST_OF_LINE.match(source.text, end):
+        return f"// {MARK} " + text.replace("\n", "\n//")
+    # Comments do not nest, so each run of code gets its own.
+    parts: list[str] = []
+    done = 0
+    for run in re.finditer(r"\S+(?: \S+)*", source.code[start:end]):
+        parts += (text[done : run.start()], f"/* {MARK} {run[0]} */")
+        done = run.end()
+    return "".join(parts)

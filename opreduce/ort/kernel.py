@@ -1,11 +1,15 @@
 """A kernel's identity, as the runtime's base macros spell it."""
 
-import re
-from functools import cache
 from typing import NamedTuple
 
-BASE_MACRO = r"ONNX_OPERATOR_(?:VERSIONED_)?(?:(?:TWO_|THREE_)?TYPED_)?KERNEL_"
-is_base_macro = re.compile(BASE_MACRO + "(?:CLASS_NAME|EX)").fullmatch
+# How many opsets and how many tokens each base macro takes.
+_SHAPES = {
+    f"ONNX_OPERATOR_{versioned}{typed}KERNEL_{job}": (opsets, tokens)
+    for opsets, versioned in enumerate(("", "VERSIONED_"), start=1)
+    for tokens, typed in enumerate(("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_"))
+    for job in ("CLASS_NAME", "EX")
+}
+is_base_macro = _SHAPES.__contains__
 
 
 class Kernel(NamedTuple):
@@ -32,26 +36,21 @@ class Kernel(NamedTuple):
 
 def kernel_of_class_name(macro: str, values: list[str]) -> Kernel | None:
     """From `..._KERNEL_CLASS_NAME(provider, domain, first, [last], [tokens], op)`."""
-    return _kernel(macro, values[0], values[1], values[-1], values[2:-1]) if len(values) > 3 else None
+    is_known = len(values) > 3 and macro in _SHAPES and macro.endswith("NAME")
+    return _kernel(macro, values[0], values[1], values[-1], values[2:-1]) if is_known else None
 
 
 def kernel_of_definition(macro: str, values: list[str]) -> tuple[Kernel, list[str]] | None:
     """From `..._KERNEL_EX(op, domain, first, [last], [tokens], provider, builder, class...)`, with the last two."""
-    provider = 2 + sum(_shape(macro))
-    if len(values) < provider + 3:
+    provider = 2 + sum(_SHAPES.get(macro, ()))
+    if macro not in _SHAPES or len(values) < provider + 3:
         return None
     kernel = _kernel(macro, values[provider], values[1], values[0], values[2:provider])
     return kernel and (kernel, values[provider + 1 :])
 
 
-@cache
-def _shape(macro: str) -> tuple[int, int]:
-    """How many opsets and how many tokens the macro takes."""
-    return 1 + ("VERSIONED" in macro), 3 if "THREE" in macro else 2 if "TWO" in macro else int("TYPED" in macro)
-
-
 def _kernel(macro: str, provider: str, domain: str, op: str, rest: list[str]) -> Kernel | None:
-    opsets, tokens = _shape(macro)
+    opsets, tokens = _SHAPES[macro]
     first, last = rest[0], rest[:opsets][-1]
     if len(rest) != opsets + tokens or not (first.isdecimal() and last.isdecimal() and len(first + last) < 20):
         return None

@@ -1,6 +1,7 @@
 """Finds kernels' definitions, behind their wrapper macros, and reads their type constraints."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -9,13 +10,13 @@ from opreduce.cpp.macros import ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Source, arguments, includes
 from opreduce.onnx_types import canonical_type
 from opreduce.ort.checkout import KERNEL_HEADER, Checkout
-from opreduce.ort.kernel import BASE_MACRO, Kernel, is_base_macro, kernel_of_definition
+from opreduce.ort.kernel import Kernel, is_base_macro, kernel_of_definition
 
 # A constraint's name, and its types; None where they are not spelt out.
 Constraints = dict[str, frozenset[str] | None]
 
-BASE_DEFINITION = re.compile(rf"({BASE_MACRO}EX)\s*\(")
-_MACRO_CALL = re.compile(r"\n[ \t]*([A-Za-z_]\w*)[ \t]*(?=\()")
+_BASE_DEFINITION = re.compile(r"(ONNX_OPERATOR_\w*KERNEL_EX)\s*\(")
+_MACRO_CALL = re.compile(r"\n[ \t]*([A-Z_][A-Z_0-9]\w*)[ \t]*(?=\()")
 _CONSTRAINT = re.compile(r"TypeConstraint\s*(?=\()")
 _TYPE_LIST = re.compile(r"(?:DataTypeImpl::GetTensorType|BuildKernelDefConstraints)<([\w:,]+)>\(\)")
 _LIST_PUNCTUATION = re.compile(r"(?:std::vector<MLDataType>|[{}(),])*")
@@ -34,13 +35,14 @@ class KernelDefinitions:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
         self._by_class: dict[str, list[Definition]] = {}
-        self._loaded: set[tuple[str, str]] = set()
+        self._loaded: set[tuple[str, Kernel]] = set()
+        self._wrapping: dict[str, bool] = {}
         self._expanded: set[tuple[str, int]] = set()
 
     def load(self, provider: str, kernels: Iterable[Kernel]) -> None:
         """Find these kernels' definitions. One call for many kernels is much faster than a call for each."""
-        kernels = [kernel for kernel in kernels if (provider, kernel.op) not in self._loaded]
-        self._loaded.update((provider, kernel.op) for kernel in kernels)
+        kernels = [kernel for kernel in kernels if (provider, kernel) not in self._loaded]
+        self._loaded.update((provider, kernel) for kernel in kernels)
         if not kernels:
             return
         files = [path for path in self._checkout.provider_files(provider) if path.endswith(".cc")]
@@ -51,11 +53,13 @@ class KernelDefinitions:
         others = [path for path in files if path not in tables]
         # The op is mostly a macro's first argument, and a search that starts at one character is the faster.
         for paths, before in ((likely, r"\("), (others, r"\("), (others, ","), (tables, r"\(")):
-            if ops := {kernel.op for kernel in kernels if kernel.class_name not in self._by_class}:
-                named = re.compile(rf"{before}[\s\\]*(?:{'|'.join(map(re.escape, sorted(ops)))})\s*[,)]")
-                for path in paths:
-                    if named.search(self._checkout.text(path)):
-                        self.read(path, ops)
+            kernels = [kernel for kernel in kernels if kernel.class_name not in self._by_class]
+            if not kernels:
+                return
+            named = re.compile(rf"{before}[\s\\]*(?:{'|'.join(sorted({kernel.op for kernel in kernels}))})\s*[,)]")
+            for path in paths:
+                if named.search(self._checkout.text(path)):
+                    self.read(path, kernels)
 
     def of(self, kernel: Kernel) -> list[Definition]:
         """A loaded kernel's definitions: several if `#if` chooses among them."""
@@ -72,14 +76,16 @@ class KernelDefinitions:
             for name, types in choices.items()
         }
 
-    def read(self, path: str, ops: set[str]) -> None:
-        """Record the file's definitions of these ops."""
-        source = self._checkout.source(path)
-        for offset, expansion in self._expansions(source, ops):
+    def read(self, path: str, kernels: Iterable[Kernel]) -> None:
+        """Record the file's definitions of these kernels, and maybe of others."""
+        source, opsets = self._checkout.source(path), defaultdict(set)
+        for kernel in kernels:
+            opsets[kernel.op].add(str(kernel.first_opset))
+        for offset, expansion in self._expansions(source, opsets):
             for kernel, builder in definitions_in(expansion):
                 self._by_class.setdefault(kernel.class_name, []).append(Definition(kernel, builder, source, offset))
 
-    def _expansions(self, source: Source, ops: set[str]) -> Iterator[tuple[int, str]]:
+    def _expansions(self, source: Source, opsets: dict[str, set[str]]) -> Iterator[tuple[int, str]]:
         macros, pending = self._macros_included_by(source), source.directives[::-1]
         for match in _MACRO_CALL.finditer(source.code):
             while pending and pending[-1].start < match.end():
@@ -87,8 +93,9 @@ class KernelDefinitions:
             name, offset = match[1], match.start(1)
             if (name not in macros.variants and not is_base_macro(name)) or (source.path, offset) in self._expanded:
                 continue
-            call = arguments(source.code, match.end())
-            if call and not (ops.isdisjoint(call[0]) and ops.isdisjoint(macros.words_behind(name))):
+            call, behind = arguments(source.code, match.end()), macros.words_behind(name)
+            ops = (opsets.keys() & call[0]) | (opsets.keys() & behind) if call else ()
+            if call and any(opset in call[0] or opset in behind for op in ops for opset in opsets[op]):
                 self._expanded.add((source.path, offset))
                 try:
                     yield from ((offset, text) for text in macros.expansions(source.code[offset : call[1]]))
@@ -98,11 +105,15 @@ class KernelDefinitions:
     def _macros_included_by(self, source: Source) -> Macros:
         macros, folder = self._wrappers.copy(), source.path.rpartition("/")[0]
         for _, name in includes(source):
-            for path in (f"{folder}/{name}", f"onnxruntime/{name}"):
-                if path.endswith(".h") and self._checkout.has(path) and "_KERNEL" in self._checkout.text(path):
-                    macros.apply(self._checkout.source(path).directives)
-                    break
+            if path := next(filter(self._wraps_kernels, (f"{folder}/{name}", f"onnxruntime/{name}")), None):
+                macros.apply(self._checkout.source(path).directives)
         return macros
+
+    def _wraps_kernels(self, path: str) -> bool:
+        if path not in self._wrapping:
+            text = self._checkout.text(path) if path.endswith(".h") and self._checkout.has(path) else ""
+            self._wrapping[path] = "_KERNEL" in text and "OPERATOR_" in text
+        return self._wrapping[path]
 
     @cached_property
     def _wrappers(self) -> Macros:
@@ -113,7 +124,7 @@ class KernelDefinitions:
 
 def definitions_in(expansion: str) -> Iterator[tuple[Kernel, str]]:
     """Each kernel that expanded code defines, with its builder expression."""
-    for match in BASE_DEFINITION.finditer(expansion):
+    for match in _BASE_DEFINITION.finditer(expansion):
         call = arguments(expansion, match.end() - 1)
         if found := call and kernel_of_definition(match[1], call[0]):
             yield found[0], found[1][0]

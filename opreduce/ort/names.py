@@ -6,6 +6,7 @@ from functools import cached_property
 from opreduce.errors import InputError, excerpt, one_slip_apart
 from opreduce.needs import EVERY_OP, Need, Needs
 from opreduce.ort.registry import Registry
+from opreduce.ort.rules import NHWC_DOMAIN
 from opreduce.ort.schemas import known_ops
 
 # onnxruntime-extensions reads its own ops from the same config.
@@ -35,12 +36,18 @@ class Names:
 
     @cached_property
     def _ops(self) -> dict[str, dict[str, str]]:
-        """By domain and lower-case name, the ops of every provider: a config may serve other builds too."""
-        checkout = self._registry.checkout
+        """By domain and lower-case name."""
         ops: dict[str, dict[str, str]] = {}
-        for domain, op in (*known_ops(), *Registry(checkout, checkout.providers).by_op):
+        for domain, op in (*known_ops(), *self._registry.by_op):
             ops.setdefault(domain, {})[op.lower()] = op
         return ops
+
+    @cached_property
+    def _other_tables(self) -> str:
+        """A config may serve builds with other providers too."""
+        checkout = self._registry.checkout
+        others = set(checkout.providers) - set(self._registry.providers)
+        return "".join(checkout.text(path) for provider in others for path in checkout.table_files(provider))
 
     def _respell(self, need: Need) -> tuple[str, str] | None:
         domain = self._domains.get(need.domain.lower())
@@ -52,11 +59,16 @@ class Names:
             ops = self._ops.get(domain, {})
             if need.op.lower() in ops:
                 return domain, ops[need.op.lower()]
+            if (domain == NHWC_DOMAIN or not self._home_of(need.op)) and f" {need.op})" in self._other_tables:
+                return domain, need.op
             self._refuse_slip(need, "op", need.op, ops.values())
-        home = next((home for home, ops in self._ops.items() if need.op.lower() in ops), None) if domain else None
+        home = self._home_of(need.op) if domain else None
         hint = f"The runtime has it in the domain {home}." if home else "That is fine for a custom op."
         self._warnings.append(f"{need.origin}: the runtime has no op {excerpt(need.op)} in {need.domain}. {hint}")
         return None
+
+    def _home_of(self, op: str) -> str | None:
+        return next((domain for domain, ops in self._ops.items() if op.lower() in ops), None)
 
     def _refuse_slip(self, need: Need, kind: str, name: str, known: Iterable[str]) -> None:
         typed_by_hand = need.origin.line and not self._allow_unknown

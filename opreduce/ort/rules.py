@@ -80,5 +80,6 @@ def _runs_half(registry: Registry, definitions: KernelDefinitions, need: Need) -
         allowed=need.allowed and frozenset({HALF}),
     )
     on_cpu = [one for one in registry.at(need.domain, need.op, need.opset) if one.provider == CPU]
+    definitions.load(CPU, [one.kernel for one in on_cpu])
     fits = (fit(one.kernel, definitions.constraints(one.kernel), only_half) for one in on_cpu if not one.entry.branches)
     return need.op == "Cast" or not on_cpu or any(one.serves and not one.unsure for one in fits)

@@ -9,12 +9,12 @@ from opreduce.ort.excluder import exclude
 from opreduce.ort.registry import TableFile
 from opreduce.ort.scanner import Entry
 from opreduce.ort.type_control import Override, inject, overrides
-from opreduce.plan import Decision
+from opreduce.plan import Decision, Decisions
 
 
 class ReducedTables(NamedTuple):
     texts: dict[str, str]  # by path in the checkout
-    decisions: list[Decision]
+    decisions: Decisions
     overrides: list[Override]
     summary: list[str]
     warnings: list[str]
@@ -22,24 +22,29 @@ class ReducedTables(NamedTuple):
 
 def reduce_tables(selection: Selection) -> ReducedTables:
     registry, texts = selection.registry, {}
-    decisions: list[Decision] = []
-    summary = []
-    for provider in registry.providers:
-        first = len(decisions)
-        for file in (file for file in registry.files if file.provider == provider):
-            verdicts = selection.verdicts(file)
-            dropped, kept = ([entry for entry, verdict in verdicts if verdict.kept is side] for side in (False, True))
-            texts[file.source.path] = exclude(file.source, dropped, kept)
-            decisions += (_decision(file, entry, verdict, registry.checkout.domains) for entry, verdict in verdicts)
-        summary.append(_tally(provider, decisions[first:]))
+    judged = [(file, selection.verdicts(file)) for file in registry.files]
+    for file, verdicts in judged:
+        dropped, kept = ([entry for entry, verdict in verdicts if verdict.kept is side] for side in (False, True))
+        texts[file.source.path] = exclude(file.source, dropped, kept)
     found = overrides(selection)
     texts[OVERRIDES] = inject(registry.checkout, found)
-    decisions += map(_override_decision, found)
+
+    summary = [
+        _tally(provider, [pair for file, verdicts in judged if file.provider == provider for pair in verdicts])
+        for provider in registry.providers
+    ]
     if found:
         summary.append(f"types: {len(found)} override{'s' * (len(found) > 1)} for untyped kernels")
-    if unsure := sum(decision.unsure for decision in decisions):
+    if unsure := sum(verdict.unsure for _, verdicts in judged for _, verdict in verdicts):
         summary.append(f"{unsure} kept because their types or form could not be worked out; --format json says which")
-    return ReducedTables(texts, decisions, found, summary, [*selection.listed.warnings, *_unserved(selection)])
+
+    def decisions() -> Iterator[Decision]:
+        for file, verdicts in judged:
+            yield from (_decision(file, entry, verdict, registry.checkout.domains) for entry, verdict in verdicts)
+        yield from map(_override_decision, found)
+
+    warnings = [*selection.listed.warnings, *_unserved(selection)]
+    return ReducedTables(texts, Decisions(decisions), found, summary, warnings)
 
 
 def _decision(file: TableFile, entry: Entry, verdict: Verdict, domains: dict[str, str]) -> Decision:
@@ -62,10 +67,10 @@ def _override_decision(override: Override) -> Decision:
     return Decision(subject, True, f"limited to {types}, and the types that the runtime requires", facts=facts)
 
 
-def _tally(provider: str, decisions: list[Decision]) -> str:
-    kept = [decision for decision in decisions if decision.kept]
-    ops = {(decision.facts.get("domain"), decision.facts.get("op")) for decision in kept}
-    return f"{provider}: kept {len(kept):,} of {len(decisions):,} kernels, for {len(ops):,} ops"
+def _tally(provider: str, verdicts: list[tuple[Entry, Verdict]]) -> str:
+    kept = [entry.kernel for entry, verdict in verdicts if verdict.kept]
+    ops = {(kernel.domain, kernel.op) for kernel in kept if kernel}
+    return f"{provider}: kept {len(kept):,} of {len(verdicts):,} kernels, for {len(ops):,} ops"
 
 
 def _unserved(selection: Selection) -> Iterator[str]:

@@ -25,6 +25,13 @@ def required_types(domain: str, op: str) -> frozenset[str]:
     return _REQUIRED.get(op, frozenset()) if domain == ONNX_DOMAIN else frozenset()
 
 
+def needs_definition(kernel: Kernel, need: Need) -> bool:
+    """A global list can rule a kernel out only by a type in its name."""
+    if need.allowed is None:
+        return bool(need.types)
+    return not _token_types(kernel.tokens) - {None} <= need.allowed
+
+
 def fit(kernel: Kernel, constraints: Constraints | None, need: Need, also: frozenset[str] = frozenset()) -> Fit:
     """`also` holds types that count as wanted everywhere."""
     if constraints is None:

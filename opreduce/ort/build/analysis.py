@@ -8,11 +8,11 @@ from functools import cached_property
 
 from opreduce.cpp.mentions import WORD
 from opreduce.cpp.outline import Item, Kind, outline, whole
-from opreduce.cpp.program import File, Program
+from opreduce.cpp.program import CXX_SUFFIXES, File, Program
 from opreduce.cpp.reach import Part, Reach, Rules
 from opreduce.files import read_source
 from opreduce.ort.build import api_table, dispatch
-from opreduce.ort.build.description import CXX_SUFFIXES, Build, Target
+from opreduce.ort.build.description import Build, Target
 from opreduce.ort.decide import Selection
 from opreduce.ort.kernel import Kernel, is_base_macro
 from opreduce.ort.kernel_definitions import definitions_in
@@ -60,13 +60,9 @@ class Analysis:
     def _follow(self, outside: set[str]) -> None:
         files = list(self.program.files.values())
         sources = [file for file in files if file.path in self.target_of or file.path in outside]
-        seen = 0
         for file in sources:
-            seen |= file.sees if file.path.endswith(CXX_SUFFIXES) else 0
             file.is_header &= file.path not in outside
-        items = {
-            file: outline(file, self.program, is_base_macro) if file.bit & seen else [whole(file)] for file in files
-        }
+        items = {file: outline(file, self.program, is_base_macro) if file.is_cxx else [whole(file)] for file in files}
         self.kernels = {
             item: kernel for listed in items.values() for item in listed if (kernel := self._kernel_of(item))
         }

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from opreduce.closure import closure
+from opreduce.cpp.program import CXX_SUFFIXES
 from opreduce.files import read_bytes
 
-CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 HEADER_SUFFIXES = (".h", ".hpp", ".inc", ".inl")
 
 _CORE = re.compile(r"onnxruntime_[a-z]+")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from opreduce.cpp.program import File
+from opreduce.cpp.program import CXX_SUFFIXES, File
 from opreduce.ort.build.analysis import Analysis
-from opreduce.ort.build.description import CXX_SUFFIXES, Target
+from opreduce.ort.build.description import Target
 
 # Making a precompiled header costs about as much as reading its text this many times.
 _COST = 2.5

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from opreduce.closure import chain
-from opreduce.cpp.program import File
+from opreduce.cpp.program import CXX_SUFFIXES, File
 from opreduce.files import source_bytes
 from opreduce.ort.build import cmake, precompiled
 from opreduce.ort.build.analysis import Analysis
-from opreduce.ort.build.description import CXX_SUFFIXES, Build, Target
+from opreduce.ort.build.description import Build, Target
 from opreduce.ort.build.shrink import Shrunk
 from opreduce.ort.build.third_party import ThirdParty
 from opreduce.plan import Decision, Edit
