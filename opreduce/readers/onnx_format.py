@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opreduce.needs import ONNX_DOMAIN
 from opreduce.onnx_types import BY_NUMBER
 from opreduce.readers.model_graph import OTHER_TYPE, NamedGraph, NamedNode, check_nesting, element_type, op_id
-from opreduce.readers.protobuf import Message, WireError
+from opreduce.readers.protobuf import Message, Span, WireError
 
 
 # The field numbers of onnx.proto.
@@ -46,6 +46,10 @@ class ValueInfo:
 class Type:
     TENSOR, ELEM_TYPE, SHAPE = 1, 1, 2
 
+
+_LONG_BYTES = 4096
+_NAME_TAG, _LIST_TAGS = 0x0A, b"\x3d\x40\x4a"  # of an attribute's name, and of its floats, ints and strings
+_LIST_TYPES = b"\xa0\x01\x06", b"\xa0\x01\x07", b"\xa0\x01\x08"  # its last field, which names one of those three
 
 SinceVersion = Callable[[str, str, int | None], int]  # of a domain's op, at the opset imported if there is one
 
@@ -90,8 +94,16 @@ def declared_type(value: Message) -> str | None:
     tensor = described.message(Type.TENSOR)
     if tensor is None:
         # Inference is cached by operand types, so a sequence of floats must differ from one of doubles.
-        return f"{OTHER_TYPE} {_hash(described)}"
+        return f"{OTHER_TYPE} {_hash(described.encoded())}"
     return element_type(number) if (number := tensor.integer(Type.ELEM_TYPE)) else None
+
+
+def is_long_list(node: Message, attribute: Span) -> bool:
+    """A forest's lists have a field for each of millions of items, and none is worth reading."""
+    data, (start, end) = node.data, attribute
+    if end - start < _LONG_BYTES or data[start] != _NAME_TAG or data[start + 1] > 127:
+        return False
+    return data[start + 2 + data[start + 1]] in _LIST_TAGS and data[end - 3 : end] in _LIST_TYPES
 
 
 class _Parser(NamedTuple):
@@ -119,7 +131,11 @@ class _Parser(NamedTuple):
     def node(self, node: Message, depth: int) -> NamedNode:
         domain, op = node.string(Node.DOMAIN) or ONNX_DOMAIN, node.string(Node.OP_TYPE)
         subgraphs, attributes = [], []
-        for attribute in node.messages(Node.ATTRIBUTE):
+        for span in node.spans(Node.ATTRIBUTE):
+            if is_long_list(node, span):
+                attributes.append(("list", _hash(node.data[slice(*span)])))
+                continue
+            attribute = Message(node.data, span)
             graphs = attribute.messages(Attribute.GRAPH) + attribute.messages(Attribute.GRAPHS)
             subgraphs += [self.graph(graph, depth + 1) for graph in graphs]
             attributes.append((f".{attribute.string(Attribute.NAME)}", "graph" if graphs else _digest(attribute)))
@@ -139,8 +155,8 @@ def _digest(attribute: Message) -> str:
         return element_type(tensor.integer(Tensor.DATA_TYPE))
     if Attribute.INT in attribute and attribute.string(Attribute.NAME).endswith(("to", "type")):
         return BY_NUMBER.get(attribute.integer(Attribute.INT)) or str(attribute.integer(Attribute.INT))
-    return _hash(attribute)
+    return _hash(attribute.encoded())
 
 
-def _hash(message: Message) -> str:
-    return hashlib.blake2b(message.encoded(), digest_size=16).hexdigest()
+def _hash(encoded: bytes) -> str:
+    return hashlib.blake2b(encoded, digest_size=16).hexdigest()

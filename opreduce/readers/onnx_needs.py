@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice, product
 
 from opreduce.closure import closure
@@ -25,6 +26,7 @@ from opreduce.readers.protobuf import Message, WireError
 from opreduce.readers.wheel import Refusal, Wheel
 
 SIZE_LIMIT = 2**31  # protobuf's own
+NODE_LIMIT = 50_000  # of a model that the wheel optimizes: each of its fusions searches every node for a free name
 
 _DISABLE = "optimization.disable_specified_optimizers"
 _INT8_ALLOWED = "session.qdqisint8allowed"  # true on Arm; x86 turns int8 into uint8
@@ -65,19 +67,24 @@ class OnnxReader:
         foreign = [node for node in nodes if self._is_foreign(node, model)]
         opset = model.opsets.get(ONNX_DOMAIN, wheel.newest_opsets[ONNX_DOMAIN])
         optimizers, warnings = self._checkout_optimizers
-        try:
-            needs = self._from_wheel(message, model, path, foreign)
-            foreign += [inner for node in foreign for graph in node.subgraphs for inner in graph.all_nodes()]
-        except Refusal as refusal:
-            newer = "IR version" in str(refusal) or any(
-                version > wheel.newest_opsets.get(domain, version) for domain, version in model.opsets.items()
-            )
-            if refusal.blames_model and not foreign and not newer:
-                cause = f"does not load in onnxruntime {wheel.version}: {refusal}. Fix or export the model again."
-                raise InputError(path, cause) from None
-            lost = f"{path}: onnxruntime {wheel.version} cannot load it ({refusal}), so every type is kept"
-            warnings = [*warnings, f"{lost}, and every op that an optimizer could make."]
-            needs, optimizers = [], optimizers or shipped_optimizers()
+        needs: list[Need] = []
+        obstacle = advice = ""
+        if _inlined_size(model) > NODE_LIMIT + len(nodes) * (self._level == "disable"):
+            obstacle = f"has over {NODE_LIMIT:,} nodes, which onnxruntime is slow to optimize"
+            advice = " For a smaller build, convert it to .ort."
+        else:
+            try:
+                needs = self._from_wheel(message, model, path, foreign)
+                foreign += [inner for node in foreign for graph in node.subgraphs for inner in graph.all_nodes()]
+            except Refusal as refusal:
+                if refusal.blames_model and not foreign and not self._is_newer(model, refusal):
+                    cause = f"does not load in onnxruntime {wheel.version}: {refusal}. Fix or export the model again."
+                    raise InputError(path, cause) from None
+                obstacle = f"onnxruntime {wheel.version} cannot load it ({refusal})"
+        if obstacle:
+            kept = "so every type is kept, and every op that an optimizer could make"
+            warnings = [*warnings, f"{path}: {obstacle}, {kept}.{advice}"]
+            optimizers = optimizers or shipped_optimizers()
             foreign = [node for node in nodes if node.id[:2] not in model.functions or node.id[:2] in wheel.ops]
         needs += (Need(*node.id, _origin(path, node)) for node in foreign)
         if optimizers:
@@ -88,6 +95,10 @@ class OnnxReader:
         float_nhwc = "float" in (wheel.input_types(*other_targets.NHWC_CONV, 0) or ())
         needs = other_targets.with_other_processors(needs, self._level, opset, model.mentions(HALF), float_nhwc)
         return needs, warnings
+
+    def _is_newer(self, model: OnnxModel, refusal: Refusal) -> bool:
+        newest = self._wheel.newest_opsets
+        return "IR version" in str(refusal) or any(at > newest.get(domain, at) for domain, at in model.opsets.items())
 
     def _is_foreign(self, node: NamedNode, model: OnnxModel) -> bool:
         """A custom op, or one that only another provider runs."""
@@ -239,6 +250,17 @@ def _reachable_nodes(model: OnnxModel) -> list[NamedNode]:
     bodies = {("", ""): model.graph, **model.functions}
     called = closure([("", "")], lambda name: (n.id[:2] for n in bodies[name].all_nodes() if n.id[:2] in bodies))
     return [node for name in called for node in bodies[name].all_nodes()]
+
+
+def _inlined_size(model: OnnxModel) -> int:
+    """How many ops the graph has, with a local function's body in the place of each call."""
+    bodies = {("", ""): model.graph, **model.functions}
+    ops = {name: [n.id[:2] for n in body.all_nodes() if n.id.op != "Constant"] for name, body in bodies.items()}
+    sizes: dict[tuple[str, str], int] = {}
+    with suppress(CycleError):  # an overload may call its namesake; true recursion is for the wheel to refuse
+        for name in TopologicalSorter({name: bodies.keys() & set(ops[name]) for name in ops}).static_order():
+            sizes[name] = sum(sizes.get(op, 1) for op in ops[name])
+    return sizes.get(("", ""), len(ops["", ""]))
 
 
 def _foldable(graph: Graph) -> list[int]:

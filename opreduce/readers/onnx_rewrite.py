@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opreduce.errors import InputError, excerpt
 from opreduce.needs import ONNX_DOMAIN
-from opreduce.readers.onnx_format import Attribute, Function, Graph, Model, Node, Tensor, Type, ValueInfo
+from opreduce.readers.onnx_format import Attribute, Function, Graph, Model, Node, Tensor, Type, ValueInfo, is_long_list
 from opreduce.readers.protobuf import Message, field, repeated
 
 STAND_IN = "opreduce stand-in"  # starts the name of each node and value that is not the user's
@@ -80,7 +80,10 @@ class _Copier:
     def node(self, node: Message) -> bytes:
         if Node.ATTRIBUTE not in node:
             return node.encoded()
-        attributes = map(self._attribute, node.messages(Node.ATTRIBUTE))
+        attributes = (
+            node.data[slice(*span)] if is_long_list(node, span) else self._attribute(Message(node.data, span))
+            for span in node.spans(Node.ATTRIBUTE)
+        )
         return node.without(Node.ATTRIBUTE) + repeated(Node.ATTRIBUTE, attributes)
 
     def _attribute(self, attribute: Message) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from opreduce.errors import InputError, excerpt
 from opreduce.needs import ONNX_DOMAIN
 from opreduce.onnx_types import canonical_type
 from opreduce.readers.onnx_rewrite import Copy
@@ -30,13 +31,19 @@ class Refusal(Exception):
 
     def __init__(self, error: Exception) -> None:
         super().__init__(" ".join(_NOISE.sub("", str(error)).split())[:400].rstrip("."))
-        self.blames_model = type(error).__name__ != "NotImplemented"  # another provider may have the kernel
+        # Another provider may have the kernel, and another machine the memory.
+        self.blames_model = type(error).__name__ != "NotImplemented" and "bad_alloc" not in str(error)
 
 
 class Wheel:
     def __init__(self, scratch: str) -> None:
-        self._runtime = importlib.import_module("onnxruntime")
-        self._bindings = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+        try:
+            self._runtime = importlib.import_module("onnxruntime")
+            self._bindings = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+        except ImportError as error:
+            why = excerpt(str(error)) if str(error) else "its native module does not load"
+            fix = "Install it again: pip install --force-reinstall onnxruntime"
+            raise InputError("onnxruntime", f"is installed, but cannot be imported ({why}). {fix}") from None
         self._runtime.set_default_logger_severity(_FATAL_ONLY)
         self._scratch = os.path.realpath(scratch)
         self.version: str = self._runtime.__version__

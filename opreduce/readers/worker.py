@@ -79,11 +79,13 @@ def serve() -> None:
     os.dup2(2, 1)  # native code may print
     from opreduce.readers.onnx_needs import OnnxReader
 
-    reader = OnnxReader(*pickle.load(sys.stdin.buffer))
+    settings, reader = pickle.load(sys.stdin.buffer), None
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         answer: object
         try:
-            answer = reader.read(pickle.load(sys.stdin.buffer))
+            path = pickle.load(sys.stdin.buffer)
+            reader = reader or OnnxReader(*settings)
+            answer = reader.read(path)
         except InputError as error:
             answer = error.where, error.cause
         pickle.dump(answer, answers)

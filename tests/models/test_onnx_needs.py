@@ -22,7 +22,7 @@ from model_builders import (
 
 from opreduce.errors import InputError
 from opreduce.needs import Need, Origin
-from opreduce.readers import worker
+from opreduce.readers import onnx_needs, protobuf, worker
 from opreduce.readers.inputs import read_needs
 from opreduce.readers.onnx_needs import OnnxReader
 from opreduce.readers.other_targets import with_other_processors
@@ -222,6 +222,45 @@ def test_the_cache_tells_containers_apart_by_their_elements(read, kind, op):
     text = f"""g ({kind}(float[2]) s, {kind}(double[2]) t, int64 i) => (bool[2] y, bool[2] z) {{
         a = {op}(s{index}) b = Abs(a) y = IsNaN(b) c = {op}(t{index}) d = Abs(c) z = IsNaN(d) }}"""
     assert types_of(read(model(text)), "Abs") == ({"float", "double"} if kind == "seq" else None)
+
+
+def test_a_model_past_the_node_limit_keeps_all_it_could_need(read, monkeypatch):
+    exact = ops_of(read(dense()))
+    monkeypatch.setattr(onnx_needs, "NODE_LIMIT", 2)
+    needs = read(dense())
+    assert exact < ops_of(needs)
+    assert types_of(needs, "MatMul") is None
+    assert "has over 2 nodes" in needs.warnings[0]
+    assert types_of(read(dense(), "disable"), "MatMul") == {"float"}
+
+
+@pytest.mark.parametrize("level", ["disable", "all"])
+def test_functions_that_unfold_without_end_are_not_inlined(read, level):
+    head = '<domain: "my", opset_import: ["": 17, "my": 2]>'
+    text = "g (float[4] x) => (float[4] y) { y = my.F0(x) }" + head + "F40 (x) => (y) { y = Cos(x) }"
+    text += "".join(f"{head} F{at} (x) => (y) {{ a = my.F{at + 1}(x) y = my.F{at + 1}(a) }}" for at in range(40))
+    needs = read(model(text, imports=CUSTOM), level)
+    assert "Cos" in ops_of(needs)
+    assert "has over 50,000 nodes" in needs.warnings[0]
+
+
+def test_the_items_of_a_long_list_are_not_read(read, monkeypatch):
+    made = model(
+        "g (int64[1] x) => (bool[1] y) { a = ai.onnx.ml.LabelEncoder(x) y = IsNaN(a) }", 17, ', "ai.onnx.ml": 2'
+    )
+    lists = {"keys_int64s": range(5000), "values_floats": [0.5] * 5000}
+    made.graph.node[0].attribute.extend(onnx.helper.make_attribute(*pair) for pair in lists.items())
+    numbers, varint = [], protobuf._varint
+    monkeypatch.setattr(protobuf, "_varint", lambda *args: numbers.append(1) or varint(*args))
+    assert types_of(read(made), "IsNaN") == {"float"}
+    assert len(numbers) < 1000
+
+
+def test_a_wheel_that_does_not_import_is_not_blamed_on_the_model(tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('DLL load failed')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=r"^onnxruntime: is installed, but cannot be imported \('DLL load failed'"):
+        read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)
 
 
 def test_invalid_models(read):
