@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,3 +38,19 @@ def path_from_env():
         return Path(os.environ[name])
 
     return get
+
+
+@pytest.fixture
+def mini():
+    return FIXTURE
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """A copy of the miniature runtime that a test may change."""
+    return Path(shutil.copytree(FIXTURE, tmp_path / "runtime"))
+
+
+@pytest.fixture
+def snapshot():
+    return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -1,28 +1,9 @@
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
-MINI = Path(__file__).parents[2] / "fixtures" / "kernel_registrations"
 FLAGS = {"T": "--enable_type_reduction", "C": "--use_cuda", "X": "--is_extended_minimal_build_or_higher"}
 OVERRIDES = "op_reduction.generated/onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
-
-
-@pytest.fixture
-def mini():
-    return MINI
-
-
-@pytest.fixture
-def tree(tmp_path):
-    """A copy of the miniature runtime that a test may change."""
-    return Path(shutil.copytree(MINI, tmp_path / "runtime"))
-
-
-@pytest.fixture
-def snapshot():
-    return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture

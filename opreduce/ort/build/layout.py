@@ -29,6 +29,8 @@ class BuildFolder:
         self.generated = os.path.join(self.root, GENERATED)
         self.project_include = os.path.join(self.generated, "opreduce.cmake")
         self.local = os.path.join(self.root, LOCAL)
+        if os.path.islink(self.local):
+            raise InputError(self.local, "is a link, and what it points to would be overwritten. Remove the link.")
         self.request = os.path.join(self.local, "request.json")
         self.description = os.path.join(self.local, "build.tsv")
         self.cache = os.path.join(self.local, "cache.json")

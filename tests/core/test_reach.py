@@ -1,0 +1,68 @@
+"""What C++ code reaches. In each case the functions named `used...` must stay, and `unused...` must go."""
+
+import re
+
+import pytest
+
+from opreduce.cpp.outline import Kind, outline
+from opreduce.cpp.program import Program
+from opreduce.cpp.reach import Reach, Rules
+from opreduce.files import read_source
+
+CASES = {
+    "a call through a declaration": {
+        "a.h": "void used(); void unused();",
+        "a.cc": '#include "a.h"\nvoid used() {} void unused() { used(); }',
+        "main.cc": '#include "a.h"\nvoid Root() { used(); /* unused(); */ puts("unused()"); }',
+    },
+    "a pasted name": {
+        "main.cc": "#define CALL(x) used_##x()\nvoid used_one() {} void unused_two() {}\nvoid Root() { CALL(one); }",
+    },
+    "a function that a macro defines": {
+        "main.cc": "#define MAKE(n, m) void n() { m(); }\nvoid used() {} void unused() {}\n"
+        "MAKE(First, used)\nMAKE(Second, unused)\nvoid Root() { First(); }",
+    },
+    "branches that are off, and that are unknown": {
+        "main.cc": "void used() {} void unused() {}\nvoid Root() {\n#ifdef OFF\nunused();\n#elif WHO_KNOWS\nused();\n#endif\n}",
+    },
+    "a virtual function, and a member that nothing names": {
+        "main.cc": "void used() {} void unused() {}\n"
+        "struct A { virtual void Run() { used(); } void Other() { unused(); } };\nvoid Root() { A a; }",
+    },
+    "a member that the standard library calls": {
+        "main.cc": "void used() {}\nstruct M { void lock() { used(); } };\nvoid Root() { std::lock_guard<M> g(m); }",
+    },
+    "an operator and a destructor": {
+        "main.cc": "void used() {} void used_too() {}\nstruct A { ~A() { used_too(); } };\n"
+        "A operator+(A a, A) { used(); return a; }\nvoid Root() { A() + A(); }",
+    },
+    "a static initializer of a kept file": {
+        "main.cc": "int used() { return 1; }\nstatic int registered = used();\nvoid Root() {}",
+    },
+    "a local function of another file": {
+        "a.cc": "void unused() {}\nstatic void Helper() { unused(); }",
+        "main.cc": "static void Helper() {}\nvoid Root() { Helper(); }",
+    },
+    "assembly pastes its names, also in its headers": {
+        "a.cc": 'extern "C" void used() {}\nvoid unused() {}',
+        "common.h": ".macro Make Isa\nunused\\Isa\\():\ncall used\n.endm",
+        "main.S": '#include "common.h"\nMake Avx',
+    },
+    "a file whose brackets do not pair": {
+        "a.cc": "void used() {} void unused() {}",
+        "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",
+    },
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reach(tmp_path, name):
+    for file, text in CASES[name].items():
+        (tmp_path / file).write_text(text)
+    sources = [str(tmp_path / file) for file in CASES[name] if not file.endswith(".h")]
+    program = Program(sources, [], {"OFF": False}, read_source, lambda path: True)
+    items = {file: outline(file, program, lambda macro: False) for file in program.files.values()}
+    reach = Reach(program, items, Rules())
+    reach.add_roots([item for listed in items.values() for item in listed if item.kind is Kind.UNKNOWN], ["Root"])
+    reached = {item.names[0] for item in reach.reached if item.kind is Kind.FUNCTION and "used" in item.names[0]}
+    assert reached == set(re.findall(r"\bused(?:_[a-z]+)?(?=\()", " ".join(CASES[name].values())))
