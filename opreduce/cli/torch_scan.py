@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.torch import scan
 from opreduce.cli.output import add_check_arguments, finish
+from opreduce.cli.torch_help import SELECTION_HELP
 
 EXAMPLE = "opreduce torch scan csrc/ --selection selected_mobile_ops.h"
 
@@ -9,12 +10,7 @@ EXAMPLE = "opreduce torch scan csrc/ --selection selected_mobile_ops.h"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("sources", nargs="+", metavar="SOURCE", help="a C++ file, or a folder of them")
-    add(
-        "--selection",
-        required=True,
-        metavar="FILE",
-        help="an op list, selected_operators.yaml or selected_mobile_ops.h",
-    )
+    add("--selection", required=True, metavar="FILE", help=SELECTION_HELP)
     add_check_arguments(parser)
 
 

@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.torch import read_selection, select
 from opreduce.cli.output import add_plan_arguments, emit, finish, warn
+from opreduce.cli.torch_help import INPUT_HELP
 from opreduce.pytorch.select import selection_text, selection_warnings
 from opreduce.pytorch.selection_files import WRITERS
 
@@ -10,7 +11,7 @@ EXAMPLE = "opreduce torch select model.pte -o selected_operators.yaml -o selecte
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help=".pte, .ptl, .pt2, op list, selection, profiler trace or IR dump")
+    add("inputs", nargs="+", metavar="INPUT", help=INPUT_HELP)
     add("-o", "--output", action="append", default=[], metavar="FILE", help="a file to write (default: stdout)")
     add("--kind", choices=WRITERS, help="what to write (default: by the output's name; selected_operators.yaml)")
     add("--op_dependency", metavar="FILE", help="add the ops that this YAML graph says are called")

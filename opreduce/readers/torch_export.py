@@ -1,10 +1,11 @@
 """The graph of a `torch.export` archive (.pt2), with the sub-graphs of its control flow."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from opreduce.errors import InputError
+from opreduce.errors import InputError, excerpt
 from opreduce.needs import Need, Needs, Origin
 from opreduce.torch_ops import DTYPES, Selection, op_need, with_overload
 
@@ -19,17 +20,26 @@ _DTYPES = {number + 1: DTYPES[number] for number in range(12)} | {
     34: "UInt32",
     35: "UInt64",
 }
+# ExecuTorch saves its lowered programs in the same form, with ops of its own dialects.
+_OP = re.compile(r"(?:torch|executorch\.exir\.dialects\.\w+)\.ops\.(\w+)\.(\w+)(?:\.default|\.(.+))?")
+# Control flow, arithmetic on sizes, and ExecuTorch's memory plan.
+_NO_KERNEL = ("torch.ops.higher_order.", "_operator.", "math.", "torch.sym_", "torch._sym_", "memory.")
 
 
 def read_exported_program(content: bytes, where: str) -> Selection:
+    unknown: set[str] = set()
     try:
-        needs = Needs(_graph_needs(json.loads(content)["graph_module"]["graph"], where))
+        needs = Needs(_graph_needs(json.loads(content)["graph_module"]["graph"], where, unknown))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(where, "has a damaged graph, or one in an unknown layout. Export it again.") from None
-    return Selection(needs, frozenset(["pt2"]))
+    warnings = [
+        f"{where}: calls {excerpt(one)}, which is no op. Add a list of the ops it runs." for one in sorted(unknown)
+    ]
+    return Selection(Needs(needs, warnings), frozenset(["pt2"]))
 
 
-def _graph_needs(graph: dict[str, Any], where: str) -> Iterator[Need]:
+def _graph_needs(graph: dict[str, Any], where: str, unknown: set[str]) -> Iterator[Need]:
+    """Adds to `unknown` each target that is neither an op nor known to need none."""
     dtypes = {name: _DTYPES.get(tensor["dtype"]) for name, tensor in graph["tensor_values"].items()}
     for node in graph["nodes"]:
         origin = Origin(where, detail=f"node {node['name']}" if node.get("name") else "")
@@ -41,10 +51,10 @@ def _graph_needs(graph: dict[str, Any], where: str) -> Iterator[Need]:
             elif kind == "as_scalar_type":
                 used.add(_DTYPES.get(value))
             elif kind == "as_graph":
-                yield from _graph_needs(value["graph"], where)
-            elif kind == "as_operator" and (wrapped := _op_name(value)):
+                yield from _graph_needs(value["graph"], where, unknown)
+            elif kind == "as_operator" and (wrapped := _op_name(value, unknown)):
                 yield op_need(wrapped, origin)
-        if name := _op_name(node["target"]):
+        if name := _op_name(node["target"], unknown):
             yield op_need(name, origin, used)
 
 
@@ -65,9 +75,10 @@ def _arguments(value: Any) -> Iterator[tuple[str, Any]]:
                 yield from _arguments(inner)
 
 
-def _op_name(target: str) -> str | None:
-    """None for control flow and for Python's own operators, which have no kernel."""
-    if not target.startswith("torch.ops.") or target.startswith("torch.ops.higher_order."):
+def _op_name(target: str, unknown: set[str]) -> str | None:
+    if target.startswith(_NO_KERNEL):
         return None
-    namespace, op, *overload = target.split(".", 4)[2:]
-    return with_overload(f"{namespace}::{op}", "" if overload == ["default"] else "".join(overload))
+    if match := _OP.fullmatch(target):
+        return with_overload(f"{match[1]}::{match[2]}", match[3] or "")
+    unknown.add(target)
+    return None

@@ -10,6 +10,7 @@ from opreduce.errors import InputError, excerpt
 
 DEPTH_LIMIT = 32
 NODE_LIMIT = 2_000_000
+_LETTERS_PER_NODE = 64  # an alias of a long scalar costs its readers more than one value
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -58,8 +59,8 @@ def _build(next_event: Any, where: str) -> Tree:
     while (kind := type(event := next_event())) is not yaml.StreamEndEvent:
         node: Tree
         if kind is yaml.ScalarEvent:
-            node, opening, size = Text(event.value), event, 1
-            count += 1
+            node, opening, size = Text(event.value), event, 1 + len(event.value) // _LETTERS_PER_NODE
+            count += size
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             enclosing.append((members, event, count))
             members, count = [], count + 1

@@ -150,6 +150,16 @@ def test_pt2_wrapped_operator_and_unknown_dtype(tmp_path):
     assert dtypes(path) == {"my::odd": None, "my::print.text": None}
 
 
+def test_pt2_with_executorchs_ops_and_a_call_that_is_no_op(tmp_path):
+    targets = ["executorch.exir.dialects.edge.ops.aten.add.Tensor", "memory.alloc", "#plugin:blur"]
+    graph = {"nodes": [{"target": one, "inputs": [], "outputs": []} for one in targets], "tensor_values": {}}
+    members = {"serialized_exported_program.json": json.dumps({"graph_module": {"graph": graph}})}
+    selection = read(zipped(tmp_path / "m.pt2", members))
+    assert list(selection.by_name()) == ["aten::add.Tensor"]
+    [warning] = selection.needs.warnings
+    assert "calls '#plugin:blur', which is no op" in warning
+
+
 def test_bytecode_is_not_unpickled(tmp_path):
     class MakesFolder:
         def __reduce__(self):
@@ -213,6 +223,7 @@ ALIAS_BOMB = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in
         ("a.yaml", "- !!python/object/apply:os.getcwd []\n", "a list or a mapping stands here"),
         ("a.yaml", "[" * 100_000, "nests deeper|nesting depth"),
         ("a.yaml", ALIAS_BOMB, "aliases included"),
+        ("a.yaml", f"- &long {'x' * 100_000}\n" + "- *long\n" * 2000, "aliases included"),
         ("a.yaml", "- a::b\n".encode("utf-16"), "Save it as UTF-8"),
         ("a.pte", b"", "is empty"),
         ("a.pte", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import runpy
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -129,6 +130,27 @@ print(json.dumps([sorted(name for name in names if "demo::" in name) for names i
     assert sorted(one.subject for one in kept if one.facts["role"] != "impl") == schemas
     assert sorted(one.subject for one in kept if one.facts["role"] == "impl") == kernels
     assert schemas == (DATA / "demo_registered.txt").read_text().split()
+
+
+def test_python_commands_in_the_docs(cli, python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.pt").write_bytes((DATA / "branch.ptl").read_bytes())  # it holds the TorchScript too
+    page = (DATA.parents[2] / "docs/pytorch.md").read_text()
+    for words, output in re.findall(r"^python (.*) > (\S+)$", page, re.MULTILINE):
+        (tmp_path / output).write_text(run(python, *shlex.split(words)))
+    assert cli("torch", "check", DATA / "branch.ptl", "--selection", "ops.yaml").status == 0
+    header = cli(
+        "torch", "select", DATA / "conv.trace.json", "--schemas", "schemas.txt", "--kind", "selected_mobile_ops.h"
+    )
+    assert (header.err, "aten::addmm.out;" in header.out) == ("", True)
+
+
+def test_program_saved_by_executorch(python, tmp_path):
+    program = """import sys, torch
+from executorch import exir
+exir.save(exir.to_edge(torch.export.export(torch.nn.ReLU(), (torch.ones(2),))).exported_program(), sys.argv[1])"""
+    run(python, "-c", program, tmp_path / "edge.pt2")
+    assert list(torch.read_selection(tmp_path / "edge.pt2").by_name()) == ["aten::relu"]
 
 
 def test_every_lazy_node_class_gives_a_real_overload(python, packages, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -167,5 +168,9 @@ def test_python_without_tensorflows_libraries_imports_it(cli, monkeypatch):
     session = r"TF_GetAllOpList = lambda: b'\n\x08\n\x03Abs\x80\x01\x01'; TF_GetBuffer = bytes"
     (client / "pywrap_tf_session.py").write_text(session)
     monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
-    assert cli("tf", "op-defs", "--python", sys.executable).status == 0
+    [command] = re.findall(
+        r"^opreduce (.*--python.*)", (DATA.parents[2] / "docs/tensorflow.md").read_text(), re.MULTILINE
+    )
+    assert cli(*(sys.executable if word == "venv/bin/python" else word for word in command.split())).status == 0
+    monkeypatch.chdir("tfdml/runtime_adapter")
     assert structs() == ["Abs"]
