@@ -26,7 +26,8 @@ def read_bytes(path: StrPath, limit: int = TEXT_LIMIT) -> bytes:
 
 def _read(descriptor: int, limit: int) -> bytes | None:
     """A run reads hundreds of small files, and a file object would double the cost. A pipe has no size."""
-    size, total, blocks = os.fstat(descriptor).st_size, 0, []
+    size, total = os.fstat(descriptor).st_size, 0
+    blocks: list[bytes] = []
     while max(size, total) <= limit:
         block = os.read(descriptor, max(size - total, 1 << 16))
         if not block:

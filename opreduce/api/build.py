@@ -75,7 +75,7 @@ def recorded_request(folder: BuildFolder) -> tuple[str, list[str], Options]:
     """The checkout, inputs and options of the last `reduce` into the folder."""
     request: dict[str, Any] = folder.read_request()
     try:
-        options = {
+        options: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in request["options"].items()
         }
         return os.fspath(request["ort_root"]), list(map(os.fspath, request["inputs"])), Options(**options)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from opreduce import __version__
 from opreduce.errors import InputError
 from opreduce.files import StrPath, read_bytes, source_bytes
 from opreduce.needs import Need
@@ -55,6 +56,7 @@ def reduce(
     tables = reduce_tables(selection)
     options = options._replace(api_used_by=tuple(map(os.path.abspath, options.api_used_by)))
     request = {"ort_root": checkout.root, "inputs": list(map(os.path.abspath, paths)), "options": options._asdict()}
+    request["version"] = __version__  # so that CMake runs again after an upgrade
     edits = generated_edits(checkout, tables.texts, folder)
     edits += folder.request_edits(request, skip_flatc=not options.tables_only)
     summary = (*tables.summary, *_advice(selection, options), f"give CMake: {folder.cmake_arguments()}")

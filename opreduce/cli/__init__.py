@@ -10,6 +10,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from opreduce import __version__
@@ -39,12 +40,13 @@ class Parser(argparse.ArgumentParser):
         raise InputError(self.prog, f"{message}. See '{self.prog} --help'.")
 
 
-def run_and_exit() -> NoReturn:
+def run_and_exit(command: Callable[[], int] | None = None) -> NoReturn:
     """A command is short, and freeing its objects one by one would be a tenth of its time."""
-    gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    gc.set_threshold(1_000_000)
+    status = guarded(command) if command else main()
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

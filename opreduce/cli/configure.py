@@ -2,7 +2,7 @@
 
 import sys
 
-from opreduce.cli import guarded
+from opreduce.cli import run_and_exit
 from opreduce.ort.build import cache
 from opreduce.ort.build.layout import BuildFolder
 
@@ -17,4 +17,4 @@ def run(build_root: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(guarded(lambda: run(sys.argv[1])))
+    run_and_exit(lambda: run(sys.argv[1]))

@@ -6,7 +6,7 @@ A member is reached when its class is and its name is mentioned anywhere, or at 
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from opreduce.cpp.mentions import WORD, Mentions
@@ -14,6 +14,7 @@ from opreduce.cpp.outline import Item, Kind
 from opreduce.cpp.overloads import may_be_called
 from opreduce.cpp.program import File, Program
 from opreduce.cpp.scopes import closed_scopes
+from opreduce.cpp.specializations import Uses, specialized_for
 
 _DECLARATIONS = (Kind.PROTOTYPE, Kind.FORWARD, Kind.VARIABLE, Kind.FUNCTION, Kind.CLASS)
 _LINKED = (Kind.PROTOTYPE, Kind.VARIABLE, Kind.FUNCTION, Kind.CLASS)
@@ -64,6 +65,7 @@ class Reach:
         self._closed: dict[str, int] = {}  # namespaces, with the files that open them
         self._program = program
         self._needs_class: dict[Item, Item] = {}
+        self._held: dict[Item, tuple[tuple[str, str], Item]] = {}  # specializations, until their type is used
         self._meanings: dict[tuple[int, str], list[Item]] = {}
         self._files_with_member: dict[str, int] = defaultdict(int)
         self._virtual: dict[str, bool] = defaultdict(bool)  # whether the program itself introduces it
@@ -75,7 +77,7 @@ class Reach:
             self._reach(item, None)
         for name in sorted(names):
             self._mention_anywhere(name, None)
-        while self._queue:
+        while self._queue or self._release_specializations():
             self._follow(self._queue.popleft())
 
     def words(self, item: Item) -> set[str]:
@@ -153,8 +155,47 @@ class Reach:
         if needed and needed not in self.reached and not self._rules.whole_files:
             self._with_class[needed].append((item, user))
             return
+        if not self._rules.whole_files and user and (use := specialized_for(item)):
+            self._held.setdefault(item, (use, user))
+            return
         self.reached[item] = user
         self._queue.append(item)
+
+    def template_uses(self) -> Uses:
+        """Among the items reached so far."""
+        return Uses(self._users_of_template)
+
+    def _release_specializations(self) -> bool:
+        uses = self.template_uses()
+        for item, (use, user) in list(self._held.items()):
+            if item not in self.reached and uses.include(*use):
+                self.reached[item] = user
+                self._queue.append(item)
+        return bool(self._queue)
+
+    def _users_of_template(self, name: str) -> Iterator[tuple[Item, str] | None]:
+        targets = self._named.get(name, [])
+        classes = [item for item in targets if item.kind is Kind.CLASS]
+        inside = {
+            *classes,
+            *(member for item in classes for member in item.members),
+            *self._outside_class.get(name, ()),
+        }
+        users = dict.fromkeys(user for item in targets for user in self.users.get(item, ()))
+        # An unknown template, or a member, may be used anywhere.
+        for user in users if classes or (targets and not self._files_with_member[name]) else [None]:
+            if user is None or name in self.mentions.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file):
+                yield None
+                continue
+            code = user.bare
+            if user.kind is Kind.CALL and self._rules.name_of_call(user):
+                code = code.partition(",")[2]  # the first argument is only pasted
+            elif user.kind is Kind.CLASS:
+                code = self._class_code(user)
+            if user.owner == name or user.names[:1] == (name,):
+                code = _without_own_name(code, name)
+            # Inside a class, its name alone means the class as it is.
+            yield user, re.sub(rf"(?<!::)\b{name}\b(?!\s*<)", " ", code) if user in inside else code
 
     def _follow(self, item: Item) -> None:
         file = item.file
@@ -221,12 +262,15 @@ class Reach:
         return self.mentions.of(bare, item.file)
 
     def _class_words(self, item: Item) -> set[str]:
+        return self.mentions.of(self._class_code(item), item.file)
+
+    def _class_code(self, item: Item) -> str:
         opening, after = item.bare.find("{"), item.bare.rfind("}")
         texts = [item.bare[:opening], item.bare[after:]]
         for member in item.members:
             if not _is_conditional(member):
                 texts.append(_without_own_name(member.bare, member.names[0]) if member.names else member.bare)
-        return self.mentions.of(" ".join(texts), item.file)
+        return " ".join(texts)
 
     def _follow_members(self, owner: Item) -> None:
         elsewhere = [one for name in owner.names for one in self._outside_class.get(name, ())]

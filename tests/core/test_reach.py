@@ -23,7 +23,8 @@ CASES = {
         "MAKE(First, used)\nMAKE(Second, unused)\nvoid Root() { First(); }",
     },
     "branches that are off, and that are unknown": {
-        "main.cc": "void used() {} void unused() {}\nvoid Root() {\n#ifdef OFF\nunused();\n#elif WHO_KNOWS\nused();\n#endif\n}",
+        "main.cc": "void used() {} void unused() {}\n"
+        "void Root() {\n#ifdef OFF\nunused();\n#elif WHO_KNOWS\nused();\n#endif\n}",
     },
     "a virtual function, and a member that nothing names": {
         "main.cc": "void used() {} void unused() {}\n"
@@ -47,6 +48,23 @@ CASES = {
         "a.cc": 'extern "C" void used() {}\nvoid unused() {}',
         "common.h": ".macro Make Isa\nunused\\Isa\\():\ncall used\n.endm",
         "main.S": '#include "common.h"\nMake Avx',
+    },
+    "specializations for the types that templates pass on": {
+        "main.cc": "void used() {} void unused() {}\ntemplate <class T> void F();\n"
+        "template <> void F<float>() { used(); } template <> void F<double>() { unused(); }\n"
+        "template <class T> struct K { K() {} void run(); }; template <class T> void K<T>::run() { F<T>(); }\n"
+        "template <> void K<double>::run() { F<double>(); }\nvoid Root() { K<float>().run(); }",
+    },
+    "specializations for types that cannot be followed": {
+        "main.cc": "void used_a() {} void used_b() {} void used_c() {} void used_d() {} void used_e() {}\n"
+        "template <class T> void A(T); template <> void A<double>(double) { used_a(); }\n"
+        "template <class T> void B(); template <> void B<double>() { used_b(); } using Real = double;\n"
+        "template <class T> void C(); template <> void C<double>() { used_c(); }\n#define CALL(t) C<t>()\n"
+        "template <class T> void D(); template <> void D<double>() { used_d(); }\n"
+        "template <class T> struct Visit { void operator()() { D<T>(); } };\n"
+        "template <class T> void E(); template <> void E<double>() { used_e(); }\n"
+        "template <class T, class U> void Second() { E<U>(); }\n"
+        "void Root() { A(1.0); B<Real>(); CALL(double); Dispatch<Visit>(); Second<float, double>(); }",
     },
     "a file whose brackets do not pair": {
         "a.cc": "void used() {} void unused() {}",

@@ -97,12 +97,15 @@ def _differences(upstream, config, unread, extended):
     options = Options(True, ("cuda",), extended, allow_unknown_ops=True)
     selection = select([config], Checkout(upstream.root), options)
     kept_without_types, _ = upstream.run(config, types=False, extended=extended)
+    tables = "".join(file.source.text for file in selection.registry.files)
     for entry, verdict in (pair for file in selection.registry.files for pair in selection.verdicts(file)):
         if verdict.kept != (entry.kernel in theirs[0]):
             kind = _kind_of_entry(entry.kernel, verdict, unread, kept_without_types)
             needs = selection.needs.of(selection.registry.checkout.domains[entry.kernel.domain], entry.kernel.op)
             if not kind and verdict.kept and not any(need.opset and entry.kernel.covers(need.opset) for need in needs):
                 kind = "kept: it serves the op's since-version"
+            if not kind and re.search(rf" {entry.kernel.op}\)>, *//", tables):
+                kind = "either: upstream joins an entry that has a comment to the next one"
             yield kind, f"{config.name}: {entry.kernel}: {verdict.reason}"
     ours = _overrides("".join("\n" + override.code for override in overrides(selection)))
     for site in ours.keys() | theirs[1].keys():
@@ -130,13 +133,11 @@ def test_every_difference_is_of_a_known_kind(path_from_env, tmp_path):
         own = [path for part in ("onnxruntime", "tools/ci_build") for path in (root / part).rglob("*.config")]
         configs = [*own, *path_from_env("OPREDUCE_ORT_CONFIGS").iterdir(), *_random_configs(root, tmp_path)]
         for number, config in enumerate(
-            path for path in configs if path.is_file() and b"<" not in path.read_bytes()[:9]
+            path for path in configs if path.is_file() and not re.match(rb"\W*[<{]", path.read_bytes())
         ):
             counts["runs"] += 1
             for kind, what in _differences(upstream, config, unread, extended=number % 3 == 0):
                 counts[kind] += 1
                 unexplained += [f"{root.name}: {what}"] * (kind is None)
-                if kind in ("upstream fails",) or (kind or "").startswith("override"):
-                    print(root.name, kind, what)
     print(*counts.most_common(), sep="\n")
     assert not unexplained, "\n".join(unexplained)

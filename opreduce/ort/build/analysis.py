@@ -1,6 +1,5 @@
 """What the products of a build can reach, once the tables are reduced."""
 
-import gc
 import glob
 import os
 from collections.abc import Iterator
@@ -38,16 +37,8 @@ class Analysis:
         linked = build.own if is_library else [one for product in build.products for one in build.linked_by(product)]
         users = [one for one in dict.fromkeys(linked) if one not in build.core and (one in build.own or one.is_linked)]
         outside = [path for target in users for path in self._existing(target) if path not in self.target_of]
-        collecting = gc.isenabled()
-        gc.disable()  # a million small objects, and no garbage among them
-        try:
-            self.program = Program(
-                [*self.target_of, *outside], build.include_folders, settings, self._read, self._is_own
-            )
-            self._follow(set(outside))
-        finally:
-            if collecting:
-                gc.enable()
+        self.program = Program([*self.target_of, *outside], build.include_folders, settings, self._read, self._is_own)
+        self._follow(set(outside))
 
     def relative(self, file: File) -> str:
         return os.path.relpath(file.path, self.checkout.root).replace(os.sep, "/")
@@ -139,6 +130,7 @@ class Analysis:
     def _lent_instantiations(self) -> list[Item]:
         """Dropped kernels that instantiate a class template for another file, as Upsample's do for Resize."""
         lent: list[Item] = []
+        uses = self.reach.template_uses()
         by_file: dict[File, list[Item]] = {}
         for item in self.gated:
             by_file.setdefault(item.file, []).append(item)
@@ -150,7 +142,7 @@ class Analysis:
                 if item.kind is Kind.FUNCTION and self._used_elsewhere(item)
             }
             if borrowed:
-                lent += (item for item in gated if self._instantiates(item, borrowed))
+                lent += (one for one in gated if self._instantiates(one, borrowed) and not uses.rule_out(borrowed, one))
         return lent
 
     def _used_elsewhere(self, template: Item) -> bool:

@@ -65,6 +65,7 @@ function(opreduce_describe_build)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
   set(text "")
   foreach(name CMAKE_CURRENT_SOURCE_DIR CMAKE_SYSTEM_NAME CMAKE_CXX_COMPILER_ID CMAKE_CXX_SIMULATE_ID
+          CMAKE_GENERATOR CMAKE_INTERMEDIATE_DIR_STRATEGY
           CMAKE_CONFIGURATION_TYPES CMAKE_DISABLE_PRECOMPILE_HEADERS CMAKE_CXX_FLAGS CMAKE_CXX_FLAGS_${type}
           CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS)
     string(REPLACE "\n" " " value "${${name}}")
@@ -121,6 +122,12 @@ function(opreduce_precompile target header)
   if(ARGN)
     set_source_files_properties(${ARGN} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   endif()
+endfunction()
+
+function(opreduce_share_precompiled owner)
+  set(header "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${owner}.dir/cmake_pch.hxx")
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS "-include${header}")
+  set_property(SOURCE ${ARGN} APPEND PROPERTY OBJECT_DEPENDS "${header}.gch")
 endfunction()
 
 function(opreduce_configure)

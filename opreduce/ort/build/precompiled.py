@@ -1,49 +1,73 @@
-"""Chooses a precompiled header for each library."""
+"""Chooses the precompiled headers: at most one for each library, which other libraries may use too."""
 
+import os
 from typing import NamedTuple
 
 from opreduce.cpp.program import CXX_SUFFIXES, File
 from opreduce.ort.build.analysis import Analysis
-from opreduce.ort.build.description import Target
+from opreduce.ort.build.description import Build, Target
+from opreduce.ort.checkout import OVERRIDES
 
 # Making a precompiled header costs about as much as reading its text this many times.
 _COST = 2.5
-_THIRD_PARTY_HEADER = 10  # how many of the runtime's own headers one of them weighs
 
 
 class Precompiled(NamedTuple):
     header: File
+    owner: Target
     users: list[File]
 
 
-def choose(analysis: Analysis, target: Target) -> Precompiled | None:
+def choose(analysis: Analysis) -> list[Precompiled]:
     """A header goes only to files that include it anyway, so no file sees a name that it did not see before."""
-    if target.properties["PRECOMPILE_HEADERS"] or target.properties["UNITY_BUILD"]:
-        return None
-    files = [analysis.program.files[path] for path in target.sources if analysis.target_of.get(path) is target]
-    files = [file for file in files if file.path.endswith(CXX_SUFFIXES) and _only_includes_first(file)]
-    files = [file for file in files if target.files[file.path] not in target.source_settings]
-    kept = [file for file in files if file in analysis.reach.kept]
-
-    def saving(header: File, among: list[File]) -> float:
-        return (sum(bool(file.sees & header.bit) for file in among) - _COST) * _weight(header, analysis)
-
+    build, kept = analysis.build, analysis.reach.kept
+    if build.variables["CMAKE_DISABLE_PRECOMPILE_HEADERS"]:
+        return []
+    files = {target: _possible_users(analysis, target) for target in build.core}
+    candidates, shares = _candidates(analysis), _can_share(build)
     # The choice ignores the config, so a new op does not recompile every file.
-    candidates = sorted(_self_contained(analysis), key=lambda header: header.path)
-    best = max(candidates, key=lambda header: saving(header, files), default=None)
-    if best is None or saving(best, kept) <= 0:
-        return None
-    return Precompiled(best, [file for file in kept if file.sees & best.bit])
+    offers = [(header, target) for target in files if (header := _best(candidates, files[target]))]
+    chosen, waiting = [], {file: target for target in files for file in files[target] if file in kept}
+    for header, owner in sorted(offers, key=lambda offer: -offer[0].sees.bit_count()):
+        users = [file for file, target in waiting.items() if file.sees & header.bit and (shares or target is owner)]
+        if len(users) > _COST and any(waiting[file] is owner for file in users):
+            chosen.append(Precompiled(header, owner, users))
+            for file in users:
+                del waiting[file]
+    return chosen
 
 
-def _weight(header: File, analysis: Analysis) -> int:
-    return header.sees.bit_count()
+def _can_share(build: Build) -> bool:
+    """GCC reads the header itself if the flags do not match, and Ninja knows of files across targets."""
+    is_gcc_with_ninja = (build.variables["CMAKE_CXX_COMPILER_ID"], build.variables["CMAKE_GENERATOR"]) == (
+        "GNU",
+        "Ninja",
+    )
+    return is_gcc_with_ninja and build.variables["CMAKE_INTERMEDIATE_DIR_STRATEGY"] != "SHORT"
 
 
-def _self_contained(analysis: Analysis) -> set[File]:
-    """The headers that some source file includes before any other."""
-    firsts = (file.includes[0][1] for file in analysis.program.files.values() if file.includes and not file.is_header)
-    return {header for header in firsts if header}
+def _best(candidates: list[File], files: list[File]) -> File | None:
+    def saving(header: File) -> float:
+        return (sum(bool(file.sees & header.bit) for file in files) - _COST) * header.sees.bit_count()
+
+    best = max(candidates, key=saving, default=None)
+    return best if best and saving(best) > 0 else None
+
+
+def _possible_users(analysis: Analysis, target: Target) -> list[File]:
+    if target.properties["PRECOMPILE_HEADERS"] or target.properties["UNITY_BUILD"]:
+        return []
+    paths = [path for path in target.sources if analysis.target_of.get(path) is target and path.endswith(CXX_SUFFIXES)]
+    files = [analysis.program.files[path] for path in paths if target.files[path] not in target.source_settings]
+    return list(filter(_only_includes_first, files))
+
+
+def _candidates(analysis: Analysis) -> list[File]:
+    """The headers that some source file includes before any other, and that no config changes."""
+    files = analysis.program.files.values()
+    overrides = sum(file.bit for file in files if os.path.basename(file.path) == os.path.basename(OVERRIDES))
+    firsts = {file.includes[0][1] for file in files if file.includes and not file.is_header}
+    return sorted((one for one in firsts if one and not one.sees & overrides), key=lambda header: header.path)
 
 
 def _only_includes_first(file: File) -> bool:

@@ -30,6 +30,7 @@ class Sources:
     def __init__(self, analysis: Analysis, shrunk: Shrunk, folder: str) -> None:
         self._analysis, self._shrunk, self._folder = analysis, shrunk, folder
         self.rewrites = shrunk.rewrites
+        self._spelling: dict[File, str] = {}  # each compiled file's name in its target
         self.edits: list[Edit] = []
         self.commands: list[str] = []
         self.decisions: list[Decision] = []
@@ -44,6 +45,7 @@ class Sources:
         self._plan_headers()
         for target in analysis.build.core:
             self._plan_target(target)
+        self._plan_precompiled()
         kept = sum(decision.kept for decision in self.decisions if decision.facts["kind"] == "source")
         self.summary.insert(0, f"compiling {kept} of the runtime's {len(analysis.target_of)} source files")
         self._plan_third_party()
@@ -71,27 +73,29 @@ class Sources:
             arguments = (spelling[file], cmake.path(copy), cmake.path(os.path.dirname(file.path)))
             self.commands.append(cmake.call("opreduce_replace", target.name, *arguments))
             spelling[file] = cmake.path(copy)
-        chosen = (
-            None
-            if analysis.build.variables["CMAKE_DISABLE_PRECOMPILE_HEADERS"]
-            else precompiled.choose(analysis, target)
-        )
-        if chosen:
-            others = [name for file, name in spelling.items() if file not in chosen.users]
-            self.commands.append(
-                cmake.call("opreduce_precompile", target.name, cmake.path(chosen.header.path), *others)
-            )
-        if quiet := dict.fromkeys([*copies, *(chosen.users if chosen else ())]):
-            self.commands.append(cmake.call("opreduce_silence", *(spelling[file] for file in quiet)))
+        self._spelling |= spelling
+
+    def _plan_precompiled(self) -> None:
+        target_of, spelling = self._analysis.target_of, self._spelling
+        quiet = [file for file in spelling if file in self.rewrites.changes]
+        for header, owner, users in precompiled.choose(self._analysis):
+            others = [name for file, name in spelling.items() if target_of[file.path] is owner and file not in users]
+            self.commands.append(cmake.call("opreduce_precompile", owner.name, cmake.path(header.path), *others))
+            if guests := [spelling[file] for file in users if target_of[file.path] is not owner]:
+                self.commands.append(cmake.call("opreduce_share_precompiled", owner.name, *guests))
+            quiet += users
+        if quiet:
+            self.commands.append(cmake.call("opreduce_silence", *map(spelling.__getitem__, dict.fromkeys(quiet))))
 
     def _plan_third_party(self) -> None:
-        unused = [] if not self._analysis.build.products else ThirdParty(self._analysis).unused()
-        for library in unused:
-            self._leave_out(library, library.sources)
+        unused = ThirdParty(self._analysis).unused() if self._analysis.build.products else {}
+        for library, paths in unused.items():
+            self._leave_out(library, paths)
+            subject = library.name if paths == library.sources else f"{len(paths)} files of {library.name}"
             self.decisions.append(
-                Decision(library.name, False, "no kept file includes its headers", facts={"kind": "library"})
+                Decision(subject, False, "no kept file includes its headers", facts={"kind": "library"})
             )
-        self.summary.append(f"{sum(len(library.sources) for library in unused)} third-party source files left out")
+        self.summary.append(f"{sum(map(len, unused.values()))} third-party source files left out")
 
     def _leave_out(self, target: Target, paths: list[str]) -> None:
         if paths:

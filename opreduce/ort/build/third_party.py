@@ -14,6 +14,9 @@ _INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<]([^">\n]+\.\w+)[">]')
 # Abseil's hash tables include this for overloads that only a holder of a Cord can call.
 _OPTIONAL_INCLUDES = {("hash_function_defaults.h", "absl/strings/cord.h"): "Cord"}
 
+# A source file that includes one of these serves only code that includes it too.
+_OPTIONAL_PARTS = {"flatbuffers/idl.h", "flatbuffers/reflection.h"}
+
 
 class ThirdParty:
     def __init__(self, analysis: Analysis) -> None:
@@ -34,7 +37,8 @@ class ThirdParty:
             if one.sources and (sharing[one.properties["SOURCE_DIR"]] == 1 or not _lists_headers(one))
         ]
 
-    def unused(self) -> list[Target]:
+    def unused(self) -> dict[Target, list[str]]:
+        """The source files that need no compiling, by library."""
         build, seen = self._analysis.build, 0
         for file in self._analysis.reach.kept:
             seen |= file.sees
@@ -60,11 +64,18 @@ class ThirdParty:
             if library in self._libraries
         ]
         needed = closure(roots, self._needed_by)
-        return [library for library in self._libraries if library not in needed]
+        absent = {name for name in _OPTIONAL_PARTS if needed.keys().isdisjoint(self._resolve(name, ""))}
+        unused = {
+            library: [path for path in library.sources if library not in needed or set() < _part_of(path) <= absent]
+            for library in self._libraries
+            if library not in roots
+        }
+        return {library: paths for library, paths in unused.items() if paths}
 
     def _needed_by(self, user: str | Target) -> Iterator[str | Target]:
         if isinstance(user, Target):
-            yield from (path for path in user.sources if not _is_generated(path, user) and os.path.isfile(path))
+            sources = (path for path in user.sources if not _is_generated(path, user) and os.path.isfile(path))
+            yield from (path for path in sources if not _part_of(path))
             return
         yield from self._by_stem.get(os.path.splitext(user)[0], ())
         yield from (library for folder, library in self._by_folder if user.startswith(folder))
@@ -80,6 +91,12 @@ class ThirdParty:
             self._found[name] = [os.path.normpath(path) for path in paths if os.path.isfile(path)]
         beside = os.path.join(os.path.dirname(includer), name)
         return [*self._found[name], os.path.normpath(beside)] if os.path.isfile(beside) else self._found[name]
+
+
+def _part_of(path: str) -> set[str]:
+    """The headers of optional parts that a source file implements."""
+    is_candidate = "flatbuffers" in path.lower() and os.path.isfile(path)
+    return _OPTIONAL_PARTS.intersection(_INCLUDE.findall(read_source(path))) if is_candidate else set()
 
 
 def _is_traceable(library: Target) -> bool:

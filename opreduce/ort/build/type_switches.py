@@ -1,7 +1,8 @@
 """Narrows the switches on an element type to the types that can occur. Any other type stops with a message."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
 
 from opreduce.closure import closure
 from opreduce.cpp.mentions import WORD
@@ -31,13 +32,14 @@ _MESSAGE = "an element type that the config does not list"
 def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: frozenset[str] | None) -> int:
     """`anywhere` limits the types in all code, not only in kernels. Returns how many branches went."""
     by_op, count = possible_types(analysis.selection), 0
+    outside_kernels = _reached_without_kernels(analysis)
     for item in analysis.reach.reached:
         is_spelt_out = item.kind in (Kind.FUNCTION, Kind.CLASS) and item.file.bare[item.start : item.end] == item.bare
         if not analysis.can_rewrite(item.file) or not _ANY.search(item.bare) or item.kind is Kind.CLASS:
             continue
         if not is_spelt_out and item.body is None:
             continue
-        types = _types_in_kernel_code(item, analysis, by_op)
+        types = None if item in outside_kernels else _types_in_kernel_code(item, analysis, by_op)
         shift = item.end - len(item.bare)
         changes = [*_dispatchers(item, types or anywhere), *_type_tests(item, types or anywhere)]
         changes += _switches(item, types or anywhere, analysis, of_tensors_only=anywhere is None)
@@ -47,17 +49,23 @@ def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: froze
     return count
 
 
+def _reached_without_kernels(analysis: Analysis) -> Container[Item | None]:
+    used: dict[Item | None, list[Item]] = defaultdict(list)
+    for item, users in analysis.reach.users.items():
+        for user in users if item not in analysis.kernels else ():
+            used[user].append(item)
+    return closure([None], used.__getitem__)
+
+
 def _types_in_kernel_code(
     item: Item, analysis: Analysis, by_op: dict[tuple[str, str], frozenset[str] | None]
 ) -> frozenset[str] | None:
-    """The types of all the ops that reach the item; None if anything else reaches it."""
+    """The types of all the ops that reach the item; None if they are not limited."""
     types: frozenset[str] = frozenset()
     users = analysis.reach.users
     start: list[Item | None] = [item]
     for user in closure(start, lambda one: () if one is None or one in analysis.kernels else users[one]):
-        if user is None:
-            return None
-        if kernel := analysis.kernels.get(user):
+        if kernel := user and analysis.kernels.get(user):
             # A kernel that no need names is there to lend its templates, or to fill a table.
             more = by_op.get((analysis.checkout.domains.get(kernel.domain, ""), kernel.op))
             if more is None:
