@@ -67,9 +67,13 @@ def op_id(domain: str, op: str, opset: int, where: str) -> OpId:
     for name in (domain, op):
         if name in ("", EVERY_OP) or ";" in name or not name.isprintable():
             raise InputError(where, f"is damaged ({excerpt(name)} is no name of an op or domain). Export it again.")
+    return OpId(domain, op, checked_opset(opset, op, where))
+
+
+def checked_opset(opset: int, owner: str, where: str) -> int:
     if not 0 <= opset < 10**9:
-        raise InputError(where, f"is damaged ({op} has opset {opset}). Export it again.")
-    return OpId(domain, op, opset)
+        raise InputError(where, f"is damaged ({owner} has opset {opset}). Export it again.")
+    return opset
 
 
 @cache

@@ -16,7 +16,7 @@ from opreduce.readers import other_targets
 from opreduce.readers.function_ops import is_function_op, with_function_bodies
 from opreduce.readers.inputs import OPTIMIZATION_LEVELS
 from opreduce.readers.mapped import mapped_model
-from opreduce.readers.model_graph import CONSTANT, Linked, NamedNode, link, needs_of, op_of
+from opreduce.readers.model_graph import CONSTANT, Linked, NamedNode, checked_opset, link, needs_of, op_of
 from opreduce.readers.onnx_format import OnnxModel, parse_onnx
 from opreduce.readers.onnx_rewrite import STAND_IN, Copy, light_copy, without_weights
 from opreduce.readers.optimizer_sources import Optimizer, could_make, release_of, scan_optimizers, shipped_optimizers
@@ -65,7 +65,7 @@ class OnnxReader:
     def _needs(self, message: Message, model: OnnxModel, path: str) -> tuple[list[Need], list[str]]:
         wheel, nodes = self._wheel, _reachable_nodes(model)
         foreign = [node for node in nodes if self._is_foreign(node, model)]
-        opset = model.opsets.get(ONNX_DOMAIN, wheel.newest_opsets[ONNX_DOMAIN])
+        opset = checked_opset(model.opsets.get(ONNX_DOMAIN, wheel.newest_opsets[ONNX_DOMAIN]), "it", path)
         optimizers, warnings = self._checkout_optimizers
         needs: list[Need] = []
         obstacle = advice = ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opreduce.errors import excerpt
 from opreduce.needs import ONNX_DOMAIN, Need, Needs, Origin
 from opreduce.readers.mapped import mapped_model
-from opreduce.readers.model_graph import link, needs_of
+from opreduce.readers.model_graph import checked_opset, link, needs_of
 from opreduce.readers.ort_format import NEWEST_VERSION, OrtModel, parse_ort
 from opreduce.readers.other_targets import CONTRIB
 
@@ -16,22 +16,19 @@ def read_ort(path: str, *, with_types: bool) -> Needs:
     with mapped_model(path) as data:
         model = parse_ort(data, path)
     needs = [*needs_of(link(model.graph, path), path), *_optimized_at_load(model, path)]
+    opset = checked_opset(model.opsets.get("") or model.opsets.get(ONNX_DOMAIN) or 1, "it", path)
     warnings = []
     if any(saved.produced is None for saved in model.saved):
         from opreduce.readers.optimizer_sources import could_make, shipped_optimizers
 
         replayed = [one for one in shipped_optimizers() if one.name.endswith(("_actions", "_activation_fusion"))]
         ops = {node.id.op for saved in model.saved for node in saved.nodes}
-        needs += could_make(ops, replayed, path, _onnx_opset(model))
+        needs += could_make(ops, replayed, path, opset)
         warnings.append(f"{path}: is too old to name what its saved optimizations make, so all they could is kept.")
-    needs += list(_in_nhwc_layout(needs, _onnx_opset(model)))
+    needs += list(_in_nhwc_layout(needs, opset))
     if model.version not in map(str, range(NEWEST_VERSION + 1)) and not model.version.startswith("1."):
         warnings.append(f"{path}: has format version {excerpt(model.version)}; the newest known is {NEWEST_VERSION}.")
     return Needs(needs if with_types else (need._replace(types=()) for need in needs), warnings)
-
-
-def _onnx_opset(model: OrtModel) -> int:
-    return max(model.opsets.get("") or model.opsets.get(ONNX_DOMAIN, 1), 1)
 
 
 def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:

@@ -3,17 +3,20 @@
 What runs is read with the onnx package and the wheel's own .ort classes, and so with none of opreduce's readers.
 """
 
+import logging
+import re
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import onnx
 import onnxruntime
-import onnxruntime.tools.ort_format_model  # puts the .ort classes on the path
 from model_builders import LEVELS, ops_in, optimized, runtime_style
+from onnxruntime.tools.ort_format_model import create_config_from_models
 
+from opreduce.errors import InputError
 from opreduce.needs import Arg
 from opreduce.onnx_types import BY_NUMBER
 from opreduce.readers.config import parse_config
@@ -21,7 +24,7 @@ from opreduce.readers.config_text import config_text
 from opreduce.readers.onnx_needs import OnnxReader
 from opreduce.readers.ort_needs import read_ort
 
-fbs = sys.modules["ort_flatbuffers_py.fbs"]
+fbs = sys.modules["ort_flatbuffers_py.fbs"]  # the wheel's tools put it there
 
 
 class Row(NamedTuple):
@@ -29,6 +32,7 @@ class Row(NamedTuple):
     run: set  # ops, at this level and those below
     kept: set
     missed: set  # ops, opsets and types
+    reasons: list  # for each op that is kept and does not run
 
 
 def kernels_in(path):
@@ -65,7 +69,25 @@ def compare(model, needs, ops, kernels):
         listed = [need for need in config.of(domain, op) if since == need.opset or since == since_version(need)]
         if not any(all(dtype in (need.types_of(arg) or {dtype}) for arg, dtype in args) for need in listed):
             missed.add((domain, op, since, args))
-    return Row(model, ops, kept, missed)
+    return Row(model, ops, kept, missed, [reason(needs.of(*op)[0]) for op in kept - ops])
+
+
+def reason(need):
+    return re.sub(r"^node (['\"]).*?\1( in '.*?')?[,;]? ?", "", need.origin.detail).rpartition("; ")[2]
+
+
+def beside_the_script(model, path, scratch):
+    """The row for an .ort file, with what ONNX Runtime's own script lists in the place of what runs."""
+    (scratch / "theirs.config").unlink(missing_ok=True)
+    attempt(create_config_from_models, [path], scratch / "theirs.config", True)
+    if not (scratch / "theirs.config").exists():
+        return None
+    theirs = parse_config((scratch / "theirs.config").read_text(), with_types=True)
+    kernels = {
+        (need.domain, need.op, need.opset, tuple((arg, dtype) for arg, types in need.types for dtype in types))
+        for need in theirs
+    }
+    return compare(model, read_ort(str(path), with_types=True), {one[:2] for one in kernels}, kernels)
 
 
 def attempt(save, *args):
@@ -78,8 +100,8 @@ def attempt(save, *args):
 def coverage(root, scratch):
     """By kind of input, a row for each model that the wheel loads."""
     readers = {level: OnnxReader(str(scratch), True, level, None) for level in LEVELS}
-    rows = {f".onnx at `{level}`": [] for level in LEVELS} | {".ort, Fixed": [], ".ort, Runtime": []}
-    for model in sorted((root / "onnxruntime/test/testdata").rglob("*.onnx")):
+    rows, testdata = defaultdict(list), root / "onnxruntime/test/testdata"
+    for model in sorted(testdata.rglob("*.onnx")):
         ops, kernels = set(), set()
         for level, reader in readers.items():
             if not attempt(optimized, model, scratch / "oracle.onnx", level):
@@ -97,19 +119,27 @@ def coverage(root, scratch):
                 kernels = kernels_in(path) | kernels_in(scratch / "oracle.ort")
                 needs = read_ort(str(path), with_types=True)
                 rows[f".ort, {style}"].append(compare(model, needs, {one[:2] for one in kernels}, kernels))
+                if row := beside_the_script(model, path, scratch):
+                    rows[f".ort, {style}, beside the script"].append(row)
+    for model in sorted(testdata.rglob("*.ort")):
+        try:
+            rows[".ort as committed, beside the script"] += filter(None, [beside_the_script(model, model, scratch)])
+        except InputError:  # one is damaged on purpose
+            assert not attempt(optimized, model, scratch / "oracle.ort", "disable"), model
     return rows
 
 
 def main(root):
     onnxruntime.set_default_logger_severity(4)
+    logging.disable()
     with tempfile.TemporaryDirectory() as scratch:
         found = coverage(root, Path(scratch))
-    print("| Input | Models | With a miss | Ops run | Ops kept beyond | Models with any | Most often |")
+    print("| Input | Models | With a miss | Ops run or listed | Ops kept beyond | In models | Why |")
     print("|---|--:|--:|--:|--:|--:|---|")
     for kind, rows in found.items():
-        beyond = Counter(f"{domain} {op}" for row in rows for domain, op in row.kept - row.run)
+        beyond = Counter(why for row in rows for why in row.reasons)
         counts = len(rows), sum(bool(row.missed) for row in rows), sum(len(row.run) for row in rows), beyond.total()
-        often = ", ".join(f"{name} ({count})" for name, count in beyond.most_common(3))
+        often = "; ".join(f"{why} ({count})" for why, count in beyond.most_common())
         print(f"| {kind}", *counts, sum(bool(row.kept - row.run) for row in rows), f"{often} |", sep=" | ")
     for kind, rows in found.items():
         for row in rows:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from model_builders import dense, model, optimized, saved, unary
+from model_builders import conv, dense, model, optimized, saved, unary
 
 from opreduce.api.checks import check, lint
 from opreduce.api.ort import Options
 
 CPU = "onnxruntime/core/providers/cpu"
+PAGE = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
 TYPED = Options(enable_type_reduction=True)
 
 
@@ -176,8 +177,7 @@ def test_the_reports_name_each_model_and_node(cli, tmp_path, monkeypatch):
 
 
 def test_the_commands_of_the_docs(cli, tmp_path, monkeypatch, root):
-    page = (Path(__file__).parents[2] / "docs/models.md").read_text()
-    commands = re.findall(r"^ *(?:run: |key=\$\()?opreduce ((?:config|check|lint) [^|>)\n]*)", page, re.MULTILINE)
+    commands = re.findall(r"^ *(?:run: |key=\$\()?opreduce ((?:config|check|lint) [^|>)\n]*)", PAGE, re.MULTILINE)
     monkeypatch.chdir(tmp_path)
     root.rename("onnxruntime")
     saved(unary("Abs"), Path("models/a.onnx"))
@@ -185,6 +185,20 @@ def test_the_commands_of_the_docs(cli, tmp_path, monkeypatch, root):
     assert len(commands) > 6
     for command in commands:
         assert cli(*shlex.split(command)).status == 0, command
+    Path("required_ops.config").unlink()
+    [code] = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    names = {}
+    exec(code, names)
+    assert "ai.onnx;13;Abs{" in Path("required_ops.config").read_text()
+    assert (names["plan"].findings, len(names["plan"].facts["fingerprint"])) == ((), 32)
+
+
+def test_the_report_of_the_docs(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved(conv(), Path("conv.onnx"))
+    Path("a.config").write_text("ai.onnx;17;Conv,Relu,MaxPool,Tile")
+    out = cli("check", "conv.onnx", "--config", "a.config", "--optimization_level", "extended").out
+    assert out.partition("fingerprint: ")[0] in re.findall(r"```text\n(.*?)fingerprint: ", PAGE, re.DOTALL)
 
 
 def test_a_config_from_the_command_passes_the_check(cli, tmp_path):

@@ -103,6 +103,13 @@ def test_damage_never_gives_a_traceback(tmp_path, suffix):
     assert 0 < refused < 1000
 
 
+def test_an_opset_that_no_config_can_hold_is_refused(tmp_path):
+    path = runtime_style(quantized_conv(np.uint8), tmp_path / "m.ort")
+    path.write_bytes(path.read_bytes().replace(struct.pack("<q", 17), struct.pack("<q", 2**42)))
+    with pytest.raises(InputError, match="it has opset 4398046511104"):
+        read(path)
+
+
 def test_aliased_tables_cannot_multiply_the_work():
     # Each table holds a vector that points twice at the next table: 2**60 paths in 1 kB.
     data = struct.pack("<I4sHHHxx", 16, b"TEST", 6, 8, 4)

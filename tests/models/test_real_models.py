@@ -5,12 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from model_builders import LEVELS, ops_in, optimized
+from model_coverage import coverage
 
+from opreduce.api import write
 from opreduce.api.models import config
-from opreduce.errors import InputError
-from opreduce.readers.config import parse_config
-from opreduce.readers.onnx_needs import OnnxReader
 from opreduce.readers.optimizer_sources import could_make, shipped_optimizers
 from opreduce.readers.ort_format import SLOTS
 
@@ -40,43 +38,23 @@ def test_the_slots_are_those_of_each_schema(root):
                 assert slots[slot] == name if slot < len(slots) else name in LATER, (path, table, name)
 
 
-def test_no_op_that_the_runtime_runs_is_missed(root, tmp_path):
-    reader, loaded = OnnxReader(str(tmp_path), False, "all", None), 0
-    for path in sorted((root / "onnxruntime/test/testdata").rglob("*.onnx")):
-        run = {}
-        for level in LEVELS:
-            try:
-                run[level] = ops_in(optimized(path, tmp_path / "oracle.onnx", level))
-            except Exception:  # the wheel's errors share no base class
-                break
-        if run:
-            loaded += 1
-            every = set().union(*run.values())
-            assert every <= {(need.domain, need.op) for need in reader.read(str(path))}, path
-            # The same holds for what is kept when the wheel cannot be asked. NCHWc's pools come from another rule.
-            possible = could_make({op for _, op in run["disable"]}, shipped_optimizers(), "", 1)
-            unforeseen = every - run["disable"] - {(need.domain, need.op) for need in possible}
-            assert all(domain == "com.microsoft.nchwc" for domain, _ in unforeseen), (path, unforeseen)
-    assert loaded > 100
+def test_nothing_that_the_runtime_runs_or_its_script_lists_is_missed(root, tmp_path):
+    found = coverage(root, tmp_path)
+    assert [(kind, row.model, row.missed) for kind, rows in found.items() for row in rows if row.missed] == []
+    assert len(found[".onnx at `all`"]) > 100
+    assert len(found[".ort as committed, beside the script"]) > 10
+    # The same holds for what is kept when the wheel cannot be asked. NCHWc's pools come from another rule.
+    plain = {row.model: row.run for row in found[".onnx at `disable`"]}
+    for row in found[".onnx at `all`"]:
+        possible = could_make({op for _, op in plain[row.model]}, shipped_optimizers(), "", 1)
+        unforeseen = row.run - plain[row.model] - {(need.domain, need.op) for need in possible}
+        assert all(domain == "com.microsoft.nchwc" for domain, _ in unforeseen), (row.model, unforeseen)
 
 
-def test_ort_models_give_a_superset_that_the_runtime_s_parser_reads(root, tmp_path):
-    tools, compared = root / "tools/python", 0
-    for path in sorted((root / "onnxruntime/test/testdata").rglob("*.ort")):
-        script = [sys.executable, "-B", tools / "create_reduced_build_config.py", "-f", "ORT", "-t"]
-        if subprocess.run([*script, path, tmp_path / "theirs.config"], capture_output=True).returncode:
-            continue
-        try:
-            text = config([path], enable_type_reduction=True).facts["config"]
-        except InputError as error:
-            assert "damaged" in error.cause
-            continue
-        compared += 1
-        ours = parse_config(text, with_types=True)
-        for need in parse_config((tmp_path / "theirs.config").read_text(), with_types=True):
-            same = [one for one in ours.of(need.domain, need.op) if one.opset == need.opset]
-            assert any(all((one.types_of(arg) or types) >= types for arg, types in need.types) for one in same), path
-        (tmp_path / "ours.config").write_text(text)
-    parse = "import sys; from util import parse_config; assert parse_config(sys.argv[1], True)[0]"
-    subprocess.run([sys.executable, "-B", "-c", parse, tmp_path / "ours.config"], cwd=tools, check=True)
-    assert compared > 10
+def test_the_runtime_s_parser_reads_the_config(root, tmp_path):
+    models = [root / "onnxruntime/test/testdata" / name for name in ("ort_minimal_e2e_test_data", "mnist.onnx")]
+    write(config(models, tmp_path / "ours.config", enable_type_reduction=True))
+    parse = "import sys; from util import parse_config; print(*parse_config(sys.argv[1], True)[0])"
+    command = [sys.executable, "-B", "-c", parse, tmp_path / "ours.config"]
+    domains = subprocess.run(command, cwd=root / "tools/python", check=True, capture_output=True, text=True).stdout
+    assert {"ai.onnx", "com.microsoft", "com.microsoft.nchwc"} <= set(domains.split())
