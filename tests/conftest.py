@@ -1,5 +1,6 @@
 import os
 import shutil
+import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ import pytest
 from opreduce.cli import main
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "kernel_registrations"
+
+# The environment's own programs (opreduce, cmake, ninja), whether or not it is activated.
+os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")
 
 
 class Result(NamedTuple):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -10,10 +9,7 @@ import pytest
 
 from opreduce.ort.build import cache
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("cmake") and shutil.which("ninja")) or sys.platform != "linux",
-    reason="needs CMake and Ninja on Linux",
-)
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sources are reduced for Linux")
 
 FLOAT = '{"inputs": {"0": ["float"]}}'
 
