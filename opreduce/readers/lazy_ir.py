@@ -103,7 +103,7 @@ def _node(line: str, nodes: list[Node], positions: dict[str, int], where: str) -
     outputs = _outputs(shapes)
     if not outputs:  # shape inference gave up
         count = tags.get("num_outputs", "")
-        outputs = _unknown_outputs(int(count) if re.fullmatch(r"[0-9]{1,4}", count) else 1)
+        outputs = _unknown_outputs(int(count) if re.fullmatch(r"[1-9][0-9]{0,3}", count) else 1)
     attributes = tuple(tag for tag in tags.items() if tag[0] not in _NOT_COMPUTED)
     return label, Node(f"{namespace}::{call[1]}", tuple(operands), outputs, attributes, label, tags.get("scope", ""))
 

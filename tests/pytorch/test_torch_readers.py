@@ -301,6 +301,10 @@ def test_unknown_node_class_keeps_every_overload(tmp_path):
     assert dtypes(saved(tmp_path / "dump.txt", dump)) == {"aten::add.*": None}
 
 
+def test_node_without_outputs_keeps_every_dtype(tmp_path):
+    assert dtypes(saved(tmp_path / "dump.txt", "IR {\n  %0 = [] aten::f(), num_outputs=0\n}\n")) == {"aten::f.*": None}
+
+
 def test_equal_subgraphs_share_a_hash(tmp_path):
     dump = """IR {
       %0 = [Float[2]] lazy_tensors::device_data()

@@ -96,6 +96,12 @@ def test_tracer_result_cuts_dtypes_only_when_alone(selected):
     assert mixed["operators"]["aten::addmm"]["is_root_operator"] is True
 
 
+def test_long_kernel_tag_stays_yaml(selected):
+    tag = "?\\" * 400
+    result = selected(saved("traced.yaml", TRACER.replace('add "x"', tag)))
+    assert result["kernel_metadata"] == {tag: ["Float", "Long"]}
+
+
 def test_empty_kernel_metadata_is_not_passed_on(selected):
     path = saved("et.yaml", "include_all_non_op_selectives: false\nkernel_metadata: {}\noperators: {a::b: {}}\n")
     assert selected(path)["include_all_non_op_selectives"] is True
