@@ -24,6 +24,12 @@ def one_slip_apart(first: str, second: str) -> bool:
     return swapped or short[at + 1 :] == long[at + 1 :]
 
 
+def shortened(name: str) -> set[str]:
+    """The name, and each form of it with one letter lost. Names that are one slip apart have one of these in common."""
+    name = name.lower()[:200]
+    return {name[:at] + name[at + 1 :] for at in range(len(name) + 1)}
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known name is close."""
     import difflib

@@ -56,10 +56,13 @@ class KernelDefinitions:
             kernels = [kernel for kernel in kernels if kernel.class_name not in self._by_class]
             if not kernels:
                 return
-            named = re.compile(rf"{before}[\s\\]*(?:{'|'.join(sorted({kernel.op for kernel in kernels}))})\s*[,)]")
+            opsets = _opsets_by_op(kernels)
+            # A long list of alternatives is slower than a look-up of each name.
+            name = "|".join(sorted(opsets)) if len(opsets) < 50 else r"[A-Z]\w*"
+            named = re.compile(rf"{before}[\s\\]*({name})(?=\s*[,)])")
             for path in paths:
-                if named.search(self._checkout.text(path)):
-                    self.read(path, kernels)
+                if not opsets.keys().isdisjoint(named.findall(self._checkout.text(path))):
+                    self._read(path, opsets)
 
     def of(self, kernel: Kernel) -> list[Definition]:
         """A loaded kernel's definitions: several if `#if` chooses among them."""
@@ -78,9 +81,10 @@ class KernelDefinitions:
 
     def read(self, path: str, kernels: Iterable[Kernel]) -> None:
         """Record the file's definitions of these kernels, and maybe of others."""
-        source, opsets = self._checkout.source(path), defaultdict(set)
-        for kernel in kernels:
-            opsets[kernel.op].add(str(kernel.first_opset))
+        self._read(path, _opsets_by_op(kernels))
+
+    def _read(self, path: str, opsets: dict[str, set[str]]) -> None:
+        source = self._checkout.source(path)
         for offset, expansion in self._expansions(source, opsets):
             for kernel, builder in definitions_in(expansion):
                 self._by_class.setdefault(kernel.class_name, []).append(Definition(kernel, builder, source, offset))
@@ -94,7 +98,7 @@ class KernelDefinitions:
             if (name not in macros.variants and not is_base_macro(name)) or (source.path, offset) in self._expanded:
                 continue
             call, behind = arguments(source.code, match.end()), macros.words_behind(name)
-            ops = (opsets.keys() & call[0]) | (opsets.keys() & behind) if call else ()
+            ops = opsets.keys() & behind.union(call[0]) if call else ()
             if call and any(opset in call[0] or opset in behind for op in ops for opset in opsets[op]):
                 self._expanded.add((source.path, offset))
                 try:
@@ -120,6 +124,13 @@ class KernelDefinitions:
         macros = Macros(is_base_macro)
         macros.apply(self._checkout.source(KERNEL_HEADER).directives)
         return macros
+
+
+def _opsets_by_op(kernels: Iterable[Kernel]) -> dict[str, set[str]]:
+    opsets = defaultdict(set)
+    for kernel in kernels:
+        opsets[kernel.op].add(str(kernel.first_opset))
+    return opsets
 
 
 def definitions_in(expansion: str) -> Iterator[tuple[Kernel, str]]:

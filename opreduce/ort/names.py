@@ -1,9 +1,8 @@
 """Checks the names in a config against the checkout."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
-from opreduce.errors import InputError, excerpt, one_slip_apart
+from opreduce.errors import InputError, excerpt, one_slip_apart, shortened
 from opreduce.needs import EVERY_OP, Need, Needs
 from opreduce.ort.registry import Registry
 from opreduce.ort.rules import NHWC_DOMAIN
@@ -43,25 +42,35 @@ class Names:
         return ops
 
     @cached_property
-    def _other_tables(self) -> str:
+    def _ops_of_other_providers(self) -> set[str]:
         """A config may serve builds with other providers too."""
         checkout = self._registry.checkout
         others = set(checkout.providers) - set(self._registry.providers)
-        return "".join(checkout.text(path) for provider in others for path in checkout.table_files(provider))
+        texts = (checkout.text(path) for provider in others for path in checkout.table_files(provider))
+        # The op is the last argument of an entry's macro.
+        return {part[part.rfind(",") + 1 :].strip() for text in texts for part in text.replace(")>", ")").split("),")}
+
+    @cached_property
+    def _by_shortened(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in {*self._domains.values(), *(op for ops in self._ops.values() for op in ops.values())}:
+            for form in shortened(name):
+                found.setdefault(form, []).append(name)
+        return found
 
     def _respell(self, need: Need) -> tuple[str, str] | None:
         domain = self._domains.get(need.domain.lower())
         if domain in _EXTENSION_DOMAINS:
             return None
         if domain is None:
-            self._refuse_slip(need, "domain", need.domain, self._domains.values())
+            self._refuse_slip(need, "domain", need.domain, self._domains)
         else:
             ops = self._ops.get(domain, {})
             if need.op.lower() in ops:
                 return domain, ops[need.op.lower()]
-            if (domain == NHWC_DOMAIN or not self._home_of(need.op)) and f" {need.op})" in self._other_tables:
+            if (domain == NHWC_DOMAIN or not self._home_of(need.op)) and need.op in self._ops_of_other_providers:
                 return domain, need.op
-            self._refuse_slip(need, "op", need.op, ops.values())
+            self._refuse_slip(need, "op", need.op, ops)
         home = self._home_of(need.op) if domain else None
         hint = f"The runtime has it in the domain {home}." if home else "That is fine for a custom op."
         self._warnings.append(f"{need.origin}: the runtime has no op {excerpt(need.op)} in {need.domain}. {hint}")
@@ -70,9 +79,13 @@ class Names:
     def _home_of(self, op: str) -> str | None:
         return next((domain for domain, ops in self._ops.items() if op.lower() in ops), None)
 
-    def _refuse_slip(self, need: Need, kind: str, name: str, known: Iterable[str]) -> None:
-        typed_by_hand = need.origin.line and not self._allow_unknown
-        if typed_by_hand and (close := sorted(other for other in known if one_slip_apart(name, other))):
+    def _refuse_slip(self, need: Need, kind: str, name: str, known: dict[str, str]) -> None:
+        if not need.origin.line or self._allow_unknown:
+            return
+        alike = {other for form in shortened(name) for other in self._by_shortened.get(form, ())}
+        if close := sorted(
+            other for other in alike if known.get(other.lower()) == other and one_slip_apart(name, other)
+        ):
             raise InputError(
                 need.origin,
                 f"unknown {kind} {excerpt(name)}. Did you mean {' or '.join(map(repr, close))}? "

@@ -13,6 +13,7 @@ from opreduce.ort.decide import Selection
 
 _SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
 _SITE = re.compile(_SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
+_SITE_OP = re.compile(_SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
 _BETWEEN_MARKERS = re.compile(
     r"@@insertion_point_begin\(allowed_types\)@@[^\n]*?(\r?\n)(.*?)^[^\n]*@@insertion_point_end\(allowed_types\)@@",
     re.DOTALL | re.MULTILINE,
@@ -68,7 +69,7 @@ def _sites(selection: Selection) -> dict[Site, str]:
         site: path
         for path in checkout.provider_files(CPU)
         if path.endswith(".cc") and _SITE_PREFIX in checkout.text(path)
-        if EVERY_OP in ops or any(f" {op}," in checkout.text(path) or f",{op}," in checkout.text(path) for op in ops)
+        if EVERY_OP in ops or not ops.isdisjoint(_SITE_OP.findall(checkout.text(path)))
         for site in _sites_in(checkout.source(path).code)
     }
 
