@@ -67,10 +67,10 @@ _PASTED_FORWARD = re.compile(r"class\s+\w+\s*\(\)\s*")
 _LAST_WORD = re.compile(r"\b([A-Za-z_]\w*)\s*$")
 _ANGLES = re.compile(r"<[^<>]*>")
 _NOISE = re.compile(
-    r"\[\[.*?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|_Pragma|__pragma|_[A-Z]\w+_)\s*\(\)",
+    r"\[\[.{0,200}?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|_Pragma|__pragma|_[A-Z]\w+_)\s*\(\)",
     re.DOTALL,
 )
-_OPERATOR = re.compile(r"\boperator\b\s*(?:\(\)\s*)?[^(]*(?=\(\))")
+_OPERATOR = re.compile(r"\boperator\b\s*(?:\(\)\s*)?[^(]{0,200}(?=\(\))")
 _PRIMARY_TEMPLATE = re.compile(r"\btemplate\s*<\s*[^\s>]")
 _NAMESPACE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b\s*([\w:\s]*?)|(extern))\s*$")
 _CALLED = re.compile(r"(?:(\w+)\s*::\s*)?(~?\s*\w+)\s*\(\)")
@@ -82,6 +82,7 @@ _DEFINES_NOTHING = re.compile(r"\s*(?:static_assert|using\s+namespace|using\s+[\
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _POINTER_NAME = re.compile(r"\(\s*\w*\s*[*&]?\s*(\w+)\s*\)\s*[(\[]")
 _POINTER_TO_FUNCTION = re.compile(r"[\w\s:*&]*\(\s*\w*\s*\*\s*(\w+)\s*\)\s*\(")
+_HEAD_LIMIT = 10_000  # characters before an item's body
 _EXPANSION_LIMIT = 16 << 20  # characters for each file
 
 
@@ -158,7 +159,7 @@ class _Splitter:
             if stop is None:
                 return head + bare[position:end], carried + code[own:end]
             at, mark, piece = stop.start(), stop[0], bare[position : stop.start()]
-            if mark == "}":
+            if mark == "}" or len(head) > _HEAD_LIMIT:
                 raise UnbalancedError
             position = at + 1 if mark == ";" else closing(bare, at)
             kind = None

@@ -65,6 +65,8 @@ def parse_config(text: str, name: str = "config", *, with_types: bool = False) -
             "Remove one, or pass them as two configs.",
         )
     warnings = []
+    if not text.strip():
+        warnings.append(f"{name}: is empty, so it needs no op. If that is meant, say so in a # comment.")
     if all_ops_line:
         if needs:
             # It may be two configs appended, and the first of them needs every op.

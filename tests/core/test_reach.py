@@ -66,6 +66,7 @@ CASES = {
         "template <class T, class U> void Second() { E<U>(); }\n"
         "void Root() { A(1.0); B<Real>(); CALL(double); Dispatch<Visit>(); Second<float, double>(); }",
     },
+    "a declaration that never ends": {"a.cc": "void used() {}", "main.cc": "void used();" + "{}" * 50_000},
     "a file whose brackets do not pair": {
         "a.cc": "void used() {} void unused() {}",
         "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",
