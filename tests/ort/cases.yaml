@@ -5,6 +5,7 @@
 - {name: only the listed opset, config: "ai.onnx;14;Add", keep: [cpu Add 14], drop: [cpu Add 7, cpu Relu 14], silent: true}
 - {name: several opsets, config: "ai.onnx;9,15;Add\nai.onnx;9;Cast", keep: [cpu Add 7, cpu Add 14, cpu Cast 6], drop: [cpu Cast 13]}
 - {name: no ops, config: "# nothing", keep: [cpu MemcpyFromHost 1], drop: [cpu Add 14, cpu Transpose 13]}
+- {name: an empty file, config: "", drop: [cpu Add 14], warning: is empty}
 - {name: every op, config: "!no_ops_specified_means_all_ops_are_required", keep: [cpu Add 7, cpu Gelu 1, cpu ReluGrad 1]}
 - name: every op, appended to a list
   config: "!no_ops_specified_means_all_ops_are_required\nai.onnx;14;Add"
