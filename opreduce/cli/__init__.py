@@ -71,6 +71,9 @@ def guarded(command: Callable[[], int]) -> int:
     except OSError as error:
         print(f"{error.filename or 'opreduce'}: {error.strerror or error}.", file=sys.stderr)
         return 2
+    except MemoryError:
+        print("opreduce: out of memory. Give it fewer or smaller inputs at a time.", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return status

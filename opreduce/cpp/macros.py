@@ -9,6 +9,7 @@ from opreduce.cpp.tokens import Directive, arguments, words_in
 
 DEPTH_LIMIT = 64
 SIZE_LIMIT = 4 << 20  # characters produced by one expansion
+FILE_LIMIT = 16 << 20  # by all the expansions in a file
 
 _DEFINE = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _BODY_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\s*##\s*|#\s*\w+|\w+|[{}]')
@@ -66,7 +67,7 @@ class Macros:
         self.variants: dict[str, list[Macro]] = {}
         self._is_opaque = is_opaque
         self._words: dict[str, set[str]] = {}
-        self._budget = 0
+        self._budget = self._produced = 0
         self._variant = self._variants_seen = 0
 
     def copy(self) -> "Macros":
@@ -136,6 +137,7 @@ class Macros:
         if body is None:
             return None
         self._budget -= len(body) + 16
-        if self._budget < 0:
+        self._produced += len(body) + 16
+        if self._budget < 0 or self._produced > FILE_LIMIT:
             raise ExpansionLimitError
         return self._expand(body, (*active, name)), end

@@ -6,13 +6,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from opreduce.cpp.macros import SIZE_LIMIT, ExpansionLimitError, Macros
+from opreduce.cpp.macros import ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Directive, Source, blank, includes, without_literals
 from opreduce.errors import InputError
-from opreduce.files import MIB, StrPath, read_source
+from opreduce.files import StrPath, read_source
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
-EXPANSION_LIMIT = 16 * MIB  # characters that a file's macros produce, at all their levels
 _VARIANT_LIMIT = 100
 _MENTION = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|Library\s*&|RegisterOperators|OperatorGenerator")
 _REGISTERING = re.compile(r"TORCH_SELECTIVE_|TORCH_LIBRARY|\bOperator(?:Generator\w*)?\(|\.(?:def|impl)\(")
@@ -100,19 +99,6 @@ class _Headers:
         return self._known[folder, name]
 
 
-class _FileMacros(Macros):
-    """The limit on one expansion does not stop a file from using a large macro many times."""
-
-    _produced = 0
-
-    def expansions(self, code: str) -> list[str]:
-        variants = super().expansions(code)
-        self._produced += SIZE_LIMIT - self._budget
-        if self._produced > EXPANSION_LIMIT:
-            raise ExpansionLimitError
-        return variants
-
-
 def _live(source: Source) -> tuple[str, list[Directive]]:
     """The code and the directives outside `#if 0`. No other condition is evaluated."""
     parts, directives, done, depth = [], [], 0, 0
@@ -137,7 +123,7 @@ def _expanded(source: Source, headers: _Headers) -> str:
     code, directives = _live(source)
     included = dict(includes(source))
     bare = without_literals(code)
-    macros = _FileMacros(_OWN_MACRO)
+    macros = Macros(_OWN_MACRO)
     starts = [directive.start for directive in directives]
     closing: dict[int, int] = {}
     parts, done, applied = [], 0, 0

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from opreduce.errors import InputError, excerpt
+from opreduce.readers.protobuf import WireError, varint
 
 # By field name: its number, and the schema of its message or None for a string.
 Schema = Mapping[str, tuple[int, "Schema | None"]]
@@ -40,7 +41,7 @@ def read_message(data: mmap.mmap, schema: Schema, where: str, what: str) -> Mess
         return _TextReader(data, where, what).read(schema)
     try:
         return _BinaryReader(data).message(0, len(data), _by_tag(schema))
-    except (IndexError, ValueError):
+    except (IndexError, ValueError, WireError):
         raise InputError(where, f"is cut off, or is not {what}. Export or copy it again.") from None
 
 
@@ -72,7 +73,7 @@ class _BinaryReader:
             self._release_at = position + _RESIDENT
         while position < end:
             tag = data[position]
-            tag, position = (tag, position + 1) if tag < 128 else self._varint(position)
+            tag, position = (tag, position + 1) if tag < 128 else varint(data, position, end)
             wire_type = tag & 7
             if tag < 8 or wire_type not in (0, 1, 2, 5):
                 raise ValueError
@@ -80,7 +81,7 @@ class _BinaryReader:
                 position += 8 if wire_type == 1 else 4
                 continue
             length = data[position]
-            length, start = (length, position + 1) if length < 128 else self._varint(position)
+            length, start = (length, position + 1) if length < 128 else varint(data, position, end)
             position = start + length if wire_type else start
             if tag in fields:
                 name, inner = fields[tag]
@@ -91,15 +92,6 @@ class _BinaryReader:
         if position != end:
             raise ValueError
         return message
-
-    def _varint(self, position: int) -> tuple[int, int]:
-        value = 0
-        for count in range(10):
-            byte = self._data[position + count]
-            value |= (byte & 127) << 7 * count
-            if byte < 128:
-                return value, position + count + 1
-        raise ValueError
 
 
 class _TextReader:

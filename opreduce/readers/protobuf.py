@@ -28,16 +28,16 @@ class Message:
             start, tag = position, data[position]
             position += 1
             if tag > 127:
-                tag, position = _varint(data, start, end)
+                tag, position = varint(data, start, end)
             wire_type, content, value = tag & 7, position, None
             if wire_type == _LENGTH:
                 if position < end and (length := data[position]) < 128:
                     content += 1
                 else:
-                    length, content = _varint(data, position, end)
+                    length, content = varint(data, position, end)
                 position = content + length
             elif wire_type == _VARINT:
-                value, position = _varint(data, position, end)
+                value, position = varint(data, position, end)
             elif wire_type in (_FIXED32, _FIXED64):
                 position += 4 if wire_type == _FIXED32 else 8
             else:
@@ -80,7 +80,7 @@ class Message:
             if value is not None:
                 values.append(value)
             while value is None and position < end:
-                item, position = _varint(self.data, position, end)
+                item, position = varint(self.data, position, end)
                 values.append(item)
         return values
 
@@ -107,7 +107,7 @@ def repeated(number: int, values: Iterable[int | str | bytes]) -> bytes:
     return b"".join(field(number, value) for value in values)
 
 
-def _varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
+def varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
     value = shift = 0
     while position < end and shift < 70:
         byte = data[position]

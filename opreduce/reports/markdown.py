@@ -11,7 +11,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")
 
 
 def render(plan: Plan) -> bytes:
-    lines = ["## opreduce", "", *(f"- {escape(line.strip())}" for line in plan.summary)]
+    lines = ["## opreduce", "", *map(_summary_line, plan.summary)]
     if plan.findings:
         lines += ["", "### Findings", "", *(f"- {escape(str(finding))}" for finding in plan.findings)]
     if plan.warnings:
@@ -26,6 +26,11 @@ def render(plan: Plan) -> bytes:
         lines += ["", f"<details><summary>Why {len(kept)} were kept</summary>", ""]
         lines += [*table(("Kept", "Reason"), ((one.subject, one.reason) for one in kept)), "", "</details>"]
     return encode_lines(lines)
+
+
+def _summary_line(line: str) -> str:
+    """An indented line is there to be copied, so it becomes code inside the item above."""
+    return f"\n      {' '.join(line.splitlines()).strip()}" if line.startswith("  ") else f"- {escape(line)}"
 
 
 def table(header: tuple[str, ...], rows: Iterable[Iterable[object]]) -> list[str]:

@@ -4,7 +4,6 @@ import pytest
 
 from opreduce.api import torch
 from opreduce.errors import InputError
-from opreduce.pytorch import scanner
 
 DATA = Path(__file__).parent / "data"
 
@@ -68,7 +67,7 @@ def test_slip_is_found_among_many_other_ops(scan, typed):
 
 
 def test_expansion_has_a_limit_for_the_whole_file(scan, monkeypatch):
-    monkeypatch.setattr(scanner, "EXPANSION_LIMIT", 10_000)
+    monkeypatch.setattr("opreduce.cpp.macros.FILE_LIMIT", 10_000)
     code = 'TORCH_LIBRARY(my, m) { m.def("f"); }\n#define DROP(x)\n#define A ' + "x" * 1000 + "\n"
     assert len(scan(code + "DROP(A)\n" * 5).decisions) == 1
     with pytest.raises(InputError, match=r"ops\.cpp:13: DROP takes macro expansion past its limit"):
