@@ -29,7 +29,7 @@ class Item:
     def __init__(self, file: File, kind: Kind, code: str, bare: str, start: int, end: int) -> None:
         self.file, self.kind, self.code, self.bare, self.start, self.end = file, kind, code, bare, start, end
         self.head = ""  # what precedes the body, with each pair of brackets emptied
-        self.body: int | None = None  # the offset of a function's brace, if no macro made it
+        self.body: int | None = None  # the offset of a function's body, if no macro made it
         self.names: tuple[str, ...] = ()
         self.owner = ""  # the X of X::name
         self.scope = ""  # the innermost named namespace
@@ -64,6 +64,8 @@ _STOP = re.compile(r"[({;}]")
 _STOP_OR_CLOSE = re.compile(r"[(){};]")
 _BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
 _PASTED_FORWARD = re.compile(r"class\s+\w+\s*\(\)\s*")
+_HANDLER = re.compile(r"\s*catch\s*\([^{};]*\{")  # of a function whose whole body is a try block
+_TRY = re.compile(r"\btry\s*$")
 _LAST_WORD = re.compile(r"\b([A-Za-z_]\w*)\s*$")
 _ANGLES = re.compile(r"<[^<>]*>")
 _NOISE = re.compile(
@@ -192,6 +194,9 @@ class _Splitter:
                     self._split_block(code, bare, at, position, inner, call, depth)
                 elif "()" in plain and "=" not in plain and not _MEMBER_INITIALIZER.search(plain):
                     kind = Kind.FUNCTION
+                    while handler := _HANDLER.match(bare, position, end):
+                        position = closing(bare, handler.end() - 1)
+                    at -= len(piece) - len(piece.rstrip().removesuffix("try")) if _TRY.search(piece) else 0
                 if kind is None:
                     head += "{}"
                     continue

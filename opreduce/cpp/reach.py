@@ -63,6 +63,7 @@ class Reach:
         self._with_class: dict[Item, list[tuple[Item, Item | None]]] = defaultdict(list)
         self._scopes: dict[tuple[int, str], set[str]] = {}
         self._closed: dict[str, int] = {}  # namespaces, with the files that open them
+        self._open_to_calls: set[str] = set()
         self._program = program
         self._needs_class: dict[Item, Item] = {}
         self._held: dict[Item, tuple[tuple[str, str], Item]] = {}  # specializations, until their type is used
@@ -113,7 +114,7 @@ class Reach:
             foreign = item.kind is Kind.CLASS and (not item.names or item.names[:1] not in primaries)
             if unnamed or foreign or _runs_at_start(item) or self._is_linked_whole(item):
                 self._with_file[item.file].append((item, None))
-        self._closed = closed_scopes(self._program, everything)
+        self._closed, self._open_to_calls = closed_scopes(self._program, everything)
         for file, items in self.items.items():
             if not file.is_header:
                 self._tie_specializations(items)
@@ -224,7 +225,7 @@ class Reach:
             self._note(word.lstrip(".->"))
         for name in sorted(words & self._named.keys()):
             for target in self.meaning(name, user.file):
-                if target.scope in self._closed and not self._may_name_scope(user, words, target.scope):
+                if target.scope in self._closed and not self._may_name(target, user, words):
                     continue
                 if self._rules.tells_overloads_apart(target) and not may_be_called(target, user, self._named):
                     continue
@@ -233,8 +234,10 @@ class Reach:
                 else:
                     self._with_file[target.file].append((target, user))  # it counts only if a kept file has it
 
-    def _may_name_scope(self, user: Item, words: set[str], scope: str) -> bool:
-        return scope in words or bool(self._closed[scope] & user.file.bit)
+    def _may_name(self, target: Item, user: Item, words: set[str]) -> bool:
+        if target.scope in self._open_to_calls and target.kind not in (Kind.CLASS, Kind.FORWARD, Kind.ALIAS):
+            return True
+        return target.scope in words or bool(self._closed[target.scope] & user.file.bit)
 
     def _note(self, name: str) -> None:
         self.mentioned.add(name)

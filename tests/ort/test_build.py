@@ -148,7 +148,8 @@ def test_tables_only_compiles_everything(project):
 
 def test_a_test_program_adds_roots_and_an_unchanged_run_is_cached(project):
     project.reduce("ai.onnx;14;Add")
-    project.configure("onnxruntime_BUILD_UNIT_TESTS=ON")
+    assert "no --gc-sections" not in project.configure("onnxruntime_BUILD_UNIT_TESTS=ON")
+    assert "internals_test.cc" in project.build()
     assert project.decisions("source")["debug_dump.cc"] == "keep"
     record = project.folder / "op_reduction.local/cache.json"
     project.config.touch()

@@ -31,8 +31,8 @@ class Analysis:
         self.selection, self.build, self.checkout = selection, build, selection.registry.checkout
         self.read_paths: set[str] = set()
         self._tables, self._build_root, self._api_calls = tables, build_root, api_calls
-        is_library = not any(product.name == "onnxruntime" for product in build.products)
-        self.whole_files = is_library or not all(map(build.drops_unused_sections, build.products))
+        is_library = build.library is None
+        self.whole_files = not build.drops_unused_sections
         self.target_of = {path: target for target in build.core for path in self._existing(target)}
         linked = build.own if is_library else [one for product in build.products for one in build.linked_by(product)]
         users = [one for one in dict.fromkeys(linked) if one not in build.core and (one in build.own or one.is_linked)]
@@ -75,13 +75,15 @@ class Analysis:
         """A full build loads providers' libraries, which call virtual functions. Only CUDA's kind use CPU kernels."""
         is_closed = "ORT_MINIMAL_BUILD" in self.build.definitions or owner.names == ("ProviderHostCPUImpl",)
         is_editable = virtual.body is not None and self.can_rewrite(virtual.file) and not virtual.is_template
-        return is_closed and is_editable and not self._loads_providers and not self.whole_files
+        return is_closed and is_editable and self.sees_every_caller
 
     @cached_property
-    def _loads_providers(self) -> bool:
+    def sees_every_caller(self) -> bool:
+        """A static library's user, and a provider's own library, may call what the sources here never do."""
         built = (one for one in self.build.own if one.is_linked and one.name != "onnxruntime_providers_shared")
         is_built = any(target.name.startswith("onnxruntime_providers_") for target in built)
-        return is_built or any(word.endswith("_PROVIDER_INTERFACE") for word in self.build.words)
+        is_loadable = any(word.endswith("_PROVIDER_INTERFACE") for word in self.build.words)
+        return not (is_built or is_loadable or self.whole_files)
 
     def _class_name(self, item: Item) -> str | None:
         return self.kernels[item].class_name if item in self.kernels else None

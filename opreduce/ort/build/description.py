@@ -10,6 +10,7 @@ from opreduce.closure import closure
 from opreduce.cpp.program import CXX_SUFFIXES
 from opreduce.files import read_bytes
 
+GC_SECTIONS = "--gc-sections"
 HEADER_SUFFIXES = (".h", ".hpp", ".inc", ".inl")
 
 _CORE = re.compile(r"onnxruntime_[a-z]+")
@@ -97,16 +98,26 @@ class Build:
     def compile_flags(self) -> str:
         return " ".join(value for name, value in self.variables.items() if name.startswith("CMAKE_CXX_FLAGS"))
 
-    def drops_unused_sections(self, product: Target) -> bool:
-        kind = product.properties["TYPE"].partition("_")[0].replace("EXECUTABLE", "EXE")
-        flags = [self.variables[f"CMAKE_{kind}_LINKER_FLAGS"], self.compile_flags]
-        text = " ".join(flags + product.listed("LINK_OPTIONS", "LINK_FLAGS", "LINK_LIBRARIES"))
+    @cached_property
+    def library(self) -> Target | None:
+        """The runtime's shared library."""
+        return next((product for product in self.products if product.name == "onnxruntime"), None)
+
+    @property
+    def drops_unused_sections(self) -> bool:
+        """Whether the shared library does, and no other product refuses to."""
         by_function = all(
             flag in self.compile_flags or flag in target.listed("COMPILE_OPTIONS")
             for target in self.core
             for flag in ("-ffunction-sections", "-fdata-sections")
         )
-        return by_function and "--gc-sections" in text and "--no-gc-sections" not in text
+        refused = any("--no-gc-sections" in self.link_flags(product) for product in self.products)
+        return by_function and not refused and bool(self.library and GC_SECTIONS in self.link_flags(self.library))
+
+    def link_flags(self, product: Target) -> str:
+        kind = product.properties["TYPE"].partition("_")[0].replace("EXECUTABLE", "EXE")
+        flags = [self.variables[f"CMAKE_{kind}_LINKER_FLAGS"], self.compile_flags]
+        return " ".join(flags + product.listed("LINK_OPTIONS", "LINK_FLAGS", "LINK_LIBRARIES"))
 
     @cached_property
     def include_folders(self) -> list[str]:

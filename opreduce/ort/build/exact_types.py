@@ -7,21 +7,26 @@ from opreduce.cpp.rewrite import Rewrites
 from opreduce.onnx_types import canonical_type
 from opreduce.ort.build.analysis import Analysis
 
-_REGISTRATION = re.compile(r"\bREGISTER_(\w+)_PROTO\(([\w:]+), reg_fn\);")
+_REGISTRATION = re.compile(r"\bREGISTER_(\w+?)_PROTO\w*\(([\w:]+), reg_fn\);")
 _REQUIRED = "ORT_SPECIFY_OP_KERNEL_ARG_REQUIRED_"
 _CONTAINERS = {"SEQ": "Sequence", "OPTIONAL": "Optional", "SPARSE": "Sparse"}
 
 
+def absent_containers(analysis: Analysis) -> dict[str, str]:
+    """Those that no kept kernel takes or makes. Memcpy takes anything, but only what another kernel does."""
+    kept = (item for item, kernel in analysis.kernels.items() if not kernel.op.startswith("Memcpy"))
+    builders = " ".join(item.bare for item in kept if item in analysis.reach.reached)
+    return {key: word for key, word in _CONTAINERS.items() if word not in builders}
+
+
 def drop_registered_types(analysis: Analysis, rewrites: Rewrites, types: frozenset[str]) -> int:
     """A model with such a type fails to load, with the runtime's message that the type is not registered."""
-    builders = " ".join(item.bare for item in analysis.kernels if item in analysis.reach.reached)
-    absent = [key for key, word in _CONTAINERS.items() if word not in builders]
-    count = 0
+    absent, count = absent_containers(analysis), 0
     for item in analysis.reach.reached:
         if item.kind is Kind.FUNCTION and item.names == ("RegisterAllProtos",) and analysis.can_rewrite(item.file):
             for match in _REGISTRATION.finditer(item.bare):
                 name = canonical_type(match[2])
-                if name and (name not in types or any(key in match[1] for key in absent)):
+                if (name and name not in types) or any(key in match[1] for key in absent):
                     statement = item.piece(*match.span())
                     rewrites.replace(item.file, statement.start, statement.end)
                     count += 1

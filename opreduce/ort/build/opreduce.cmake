@@ -117,6 +117,10 @@ function(opreduce_silence)
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -w)
 endfunction()
 
+function(opreduce_force_include target source header)
+  set_property(SOURCE "${source}" TARGET_DIRECTORY "${target}" APPEND PROPERTY COMPILE_OPTIONS -w "-include${header}")
+endfunction()
+
 function(opreduce_precompile target header)
   target_precompile_headers("${target}" PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${header}>")
   if(ARGN)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from opreduce.cpp.rewrite import Rewrites
 from opreduce.needs import EVERY_OP, Need
-from opreduce.ort.build import api_table, dispatch, exact_types, gating, op_schemas
+from opreduce.ort.build import api_table, dispatch, exact_types, gating, op_schemas, wire_format
 from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build.description import Target
 from opreduce.ort.build.type_switches import narrow_type_switches
 from opreduce.ort.possible_types import types_of_models
 from opreduce.plan import Decision
@@ -20,16 +21,19 @@ class Wishes(NamedTuple):
 class Shrunk(NamedTuple):
     rewrites: Rewrites
     headers: dict[str, str]  # by their name in an #include
+    forced_headers: dict[tuple[Target, str], str]  # by the source file that gets each
     summary: list[str]
     decisions: list[Decision]
 
 
 def shrink(analysis: Analysis, wishes: Wishes) -> Shrunk:
-    shrunk = Shrunk(Rewrites(), {}, [], [])
+    shrunk = Shrunk(Rewrites(), {}, wire_format.forced_headers(analysis), [], [])
     files = filter(analysis.can_rewrite, analysis.reach.kept)
     gated = sum(gating.gate(analysis, file, shrunk.rewrites) for file in files)
     stubbed = gating.stub_uncalled(analysis, shrunk.rewrites)
     shrunk.summary.append(f"gated: {gated} kernel definitions and {stubbed} virtual functions that nothing calls")
+    if shrunk.forced_headers:
+        shrunk.summary.append("protobuf: nothing parses or serializes a message, so version 21 loses that code")
     _drop_stores(analysis, shrunk)
     _drop_types(analysis, shrunk)
     if "ORT_MINIMAL_BUILD" not in analysis.build.definitions:

@@ -8,7 +8,7 @@ from opreduce.cpp.program import CXX_SUFFIXES, File
 from opreduce.files import source_bytes
 from opreduce.ort.build import cmake, precompiled
 from opreduce.ort.build.analysis import Analysis
-from opreduce.ort.build.description import Build, Target
+from opreduce.ort.build.description import GC_SECTIONS, Build, Target
 from opreduce.ort.build.shrink import Shrunk
 from opreduce.ort.build.third_party import ThirdParty
 from opreduce.plan import Decision, Edit
@@ -40,6 +40,8 @@ class Sources:
         analysis = self._analysis
         if analysis.whole_files:
             self.summary.append("a static library, or no --gc-sections: each file that stays keeps all that it calls")
+        else:
+            self._plan_helper_programs()
         self.summary += self._shrunk.summary
         self.decisions += self._shrunk.decisions
         self._plan_headers()
@@ -50,6 +52,15 @@ class Sources:
         self.summary.insert(0, f"compiling {kept} of the runtime's {len(analysis.target_of)} source files")
         self._plan_third_party()
 
+    def _plan_helper_programs(self) -> None:
+        """Tools and tests link the same objects, whose unused functions may call what was left out."""
+        build = self._analysis.build
+        for product in build.products:
+            if GC_SECTIONS not in build.link_flags(product):
+                self.commands.append(
+                    cmake.call("target_link_options", product.name, "PRIVATE", "LINKER:" + GC_SECTIONS)
+                )
+
     def _plan_headers(self) -> None:
         folder = os.path.join(self._folder, "include")
         for name, text in self._shrunk.headers.items():
@@ -58,6 +69,10 @@ class Sources:
             self.commands.append(
                 cmake.call("target_include_directories", target.name, "BEFORE", "PRIVATE", cmake.path(folder))
             )
+        for (target, path), text in self._shrunk.forced_headers.items():
+            header = os.path.join(self._folder, os.path.basename(path) + ".h")
+            self.edits.append(Edit(header, source_bytes(text)))
+            self.commands.append(cmake.call("opreduce_force_include", target.name, *map(cmake.path, (path, header))))
 
     def _plan_target(self, target: Target) -> None:
         analysis = self._analysis

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from opreduce.closure import closure
 from opreduce.cpp.mentions import WORD
@@ -12,14 +12,16 @@ from opreduce.cpp.tokens import arguments
 from opreduce.onnx_types import BY_NUMBER, canonical_type
 from opreduce.ort.build import stop
 from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build.exact_types import absent_containers
 from opreduce.ort.possible_types import possible_types
 
-_ANY = re.compile(r"MLTypeCallDispatcher|IsDataType<|GetElementType|switch")
+_ANY = re.compile(r"MLTypeCallDispatcher|IsDataType<|GetElementType|switch|element_type_lists")
 _DISPATCHER = re.compile(r"\bMLTypeCallDispatcher(?:<([\w:,\s]+)>|FromTypeList<(\w+)>)\s*\w+\s*[({]([^;]*)[)}];")
 _TYPE_TEST = re.compile(
     r"(?<![\w.>:])\w+(?:\.|->)"
     r"(?:IsDataType<([\w:]+)>|GetElementType\(\) == [\w:]*ToTensorProtoElementType<([\w:]+)>)\(\)"
 )
+_TYPE_LIST = re.compile(r"\b(\w+FromTypeList|Dispatch\w+)<(element_type_lists::\w+)>\(")
 _SWITCH = re.compile(r"\bswitch\s*(?=\()")
 _ENUMERATOR = r"(?:TensorProto_DataType_|TensorProto::|ONNX_TENSOR_ELEMENT_DATA_TYPE_)"
 _LABEL = re.compile(rf"\bcase\s+[\w:]*?{_ENUMERATOR}([A-Z0-9]+)\s*:(?!:)")
@@ -32,6 +34,7 @@ _MESSAGE = "an element type that the config does not list"
 def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: frozenset[str] | None) -> int:
     """`anywhere` limits the types in all code, not only in kernels. Returns how many branches went."""
     by_op, count = possible_types(analysis.selection), 0
+    absent = absent_containers(analysis).values() if anywhere else ()
     outside_kernels = _reached_without_kernels(analysis)
     for item in analysis.reach.reached:
         is_spelt_out = item.kind in (Kind.FUNCTION, Kind.CLASS) and item.file.bare[item.start : item.end] == item.bare
@@ -42,6 +45,7 @@ def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: froze
         types = None if item in outside_kernels else _types_in_kernel_code(item, analysis, by_op)
         shift = item.end - len(item.bare)
         changes = [*_dispatchers(item, types or anywhere), *_type_tests(item, types or anywhere)]
+        changes += _type_lists(item, types or anywhere, absent)
         changes += _switches(item, types or anywhere, analysis, of_tensors_only=anywhere is None)
         for start, end, text in changes:
             rewrites.replace(item.file, start + shift, end + shift, text, stop.PRELUDE)
@@ -94,6 +98,18 @@ def _dispatchers(item: Item, types: frozenset[str] | None) -> Iterator[Change]:
         left = [name for name in listed if not _is_impossible(name, types)]
         if left and left != listed and _is_tensor_type(match[3], item):
             yield Change(match.start(), match.end(1 if match[1] else 2) + 1, f"MLTypeCallDispatcher<{', '.join(left)}>")
+
+
+def _type_lists(item: Item, types: frozenset[str] | None, absent: Iterable[str]) -> Iterator[Change]:
+    """A call that instantiates code for each type of a named list. The runtime refuses a type outside the list."""
+    # A build may leave the newer types, such as float8, undeclared.
+    if types is not None and max(map(_NUMBERS.__getitem__, types)) <= _NUMBERS["BFloat16"]:
+        for match in _TYPE_LIST.finditer(item.bare):
+            wanted = "" if any(word in match[1] for word in absent) else ", ".join(sorted(types))
+            # The parentheses hide its commas from an enclosing macro.
+            yield Change(
+                *match.span(2), f"decltype(boost::mp11::mp_set_intersection<{match[2]}, TypeList<{wanted}>>())"
+            )
 
 
 def _type_tests(item: Item, types: frozenset[str] | None) -> Iterator[Change]:
