@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from opreduce.cpp.hooks import is_found_by_argument, static_hooks
 from opreduce.cpp.mentions import WORD, Mentions
 from opreduce.cpp.outline import Item, Kind
 from opreduce.cpp.overloads import may_be_called
@@ -87,7 +88,9 @@ class Reach:
 
     def _index(self) -> None:
         everything = [item for items in self.items.values() for item in items]
-        classes = {name for item in self._with_nested(everything) if item.kind is Kind.CLASS for name in item.names}
+        nested = list(self._with_nested(everything))
+        self._hooks = static_hooks(self._program, everything, [member for item in nested for member in item.members])
+        classes = {name for item in nested if item.kind is Kind.CLASS for name in item.names}
         scopes = {item.scope for item in everything}
         primaries = {item.names[:1] for item in everything if item.kind is not Kind.CLASS or not _specializes(item)}
         for item in everything:
@@ -112,7 +115,7 @@ class Reach:
                 self._named[name].append(item)
             unnamed = item.kind is Kind.FUNCTION and not triggers
             foreign = item.kind is Kind.CLASS and (not item.names or item.names[:1] not in primaries)
-            if unnamed or foreign or _runs_at_start(item) or self._is_linked_whole(item):
+            if unnamed or foreign or is_found_by_argument(item) or _runs_at_start(item) or self._is_linked_whole(item):
                 self._with_file[item.file].append((item, None))
         self._closed, self._open_to_calls = closed_scopes(self._program, everything)
         for file, items in self.items.items():
@@ -281,6 +284,7 @@ class Reach:
             name = member.names[0] if member.names else ""
             # The standard library calls lower-case members, such as begin and lock, from code that is not seen.
             is_named = name[:1].isupper() and name not in owner.names and member.kind is not Kind.CLASS
+            is_named &= name not in self._hooks
             if is_named and name in self._virtual and member.kind is Kind.FUNCTION:
                 is_named = self._virtual[name] and self._rules.may_go_uncalled(owner, member)
                 self.uncalled += [member] * is_named

@@ -67,6 +67,17 @@ CASES = {
         "void Root() { A(1.0); B<Real>(); CALL(double); Dispatch<Visit>(); Second<float, double>(); }",
     },
     "a declaration that never ends": {"a.cc": "void used() {}", "main.cc": "void used();" + "{}" * 50_000},
+    "hooks that another library's templates call": {
+        "a.h": "struct Set { static void ForEach(); static void Other(); };",
+        "a.cc": '#include "a.h"\nvoid used() {} void unused() {}\n'
+        "void Set::ForEach() { used(); } void Set::Other() { unused(); } void Dead() { Set::Other(); }",
+        "main.cc": '#include "a.h"\nvoid used_too() {} void from_json(json& j, Set& s) { used_too(); }\n'
+        "void Root() { onnx::Register<Set>(); json().get<Set>(); }",
+    },
+    "a function that is one try block": {
+        "main.cc": "void used() {} void unused() {}\nvoid Dead() try {} catch (...) { unused(); }\n"
+        "void Root() try {} catch (const E& e) {} catch (...) { used(); }",
+    },
     "a file whose brackets do not pair": {
         "a.cc": "void used() {} void unused() {}",
         "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",
