@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from opreduce.api.ort import Options, generated_edits, select
+from opreduce.closure import closure
 from opreduce.errors import InputError
 from opreduce.ort.build import cache
 from opreduce.ort.build.api_table import application_files, entries_used_by
@@ -17,7 +18,7 @@ from opreduce.ort.decide import Selection
 from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables import reduce_tables
 from opreduce.plan import Edit, Plan
-from opreduce.readers.function_ops import ops_in_body
+from opreduce.readers.function_ops import function_ops, ops_in_body
 from opreduce.readers.inputs import input_files
 from opreduce.readers.optimizer_sources import could_make, scan_optimizers
 from opreduce.reports import render
@@ -63,12 +64,10 @@ def plan_build(folder: BuildFolder) -> Configured:
 def _ops_in_graphs(selection: Selection) -> set[str]:
     """The ops that may stand in a graph at some time, even if no kernel ever runs them."""
     optimizers = scan_optimizers(selection.registry.checkout.root, known_ops())
-    ops = {need.op for need in selection.every_need} | {"Constant"}
-    count = 0
-    while count != (count := len(ops)):
-        ops |= {need.op for need in could_make(ops, optimizers, "", 1)}
-        ops = ops.union(*map(ops_in_body, ops))
-    return ops
+    needed = set(closure({need.op for need in selection.every_need}, ops_in_body))  # shape inference reads bodies
+    made = {need.op for need in could_make(needed, optimizers, "", 1)}
+    # A config lists the body of a function op that the runtime expands, and may not list the op.
+    return {"Constant", *needed, *made, *function_ops()}
 
 
 def recorded_request(folder: BuildFolder) -> tuple[str, list[str], Options]:

@@ -55,6 +55,10 @@ def is_function_op(domain: str, op: str) -> bool:
     return domain == ONNX_DOMAIN and op in _rows()
 
 
+def function_ops() -> set[str]:
+    return set(_rows())
+
+
 def ops_in_body(op: str) -> set[str]:
     """At any opset."""
     return {part.op for body in _bodies(op).values() for part in body}

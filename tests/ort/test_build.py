@@ -117,7 +117,7 @@ def test_hooked_build_script(project, tmp_path):
     others = [line.split()[:2] for line in project.run("kernels") if not line.startswith("cpu")]
     assert {op for provider, op in others if provider == "xnnpack"} == {"Softmax", "QLinearSoftmax"}
     assert {op for provider, op in others if provider == "cuda"} == {"MemcpyToHost", "Where"}
-    assert project.run("schemas") == ["Add"]
+    assert project.run("schemas") == ["Add", "HardSwish"]  # a config lists only the body of a function op
     assert project.run("LayerNormalization", "float", "8") == ["2"]
     assert "OrtApi::CountCalls was left out" in project.run("count", expect=1)[0]
     symbols = subprocess.check_output(["nm", "-C", project.folder / "libonnxruntime.so"], text=True)

@@ -3,11 +3,12 @@
 import random
 import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
 
-from opreduce.api.ort import hook
+from opreduce.api.ort import Options, hook, reduce
 from opreduce.needs import ONNX_DOMAIN, Arg, Need, Needs, Origin
 from opreduce.onnx_types import canonical_type
 from opreduce.ort.checkout import Checkout
@@ -18,7 +19,6 @@ from opreduce.ort.type_filter import required_types
 
 
 def test_cases(check_case, path_from_env, tmp_path):
-
     for case in yaml.safe_load(path_from_env("OPREDUCE_ORT_CASES").read_text()):
         shutil.rmtree(tmp_path / "build", ignore_errors=True)
         check_case(case, path_from_env("OPREDUCE_ORT_ROOT"))
@@ -32,6 +32,37 @@ def test_every_entry_is_read(path_from_env):
             assert len(entries) == len(re.findall(r"BuildKernelCreateInfo<(?!void)", file.source.code)), (
                 file.source.path
             )
+
+
+STUBS = """
+using BuildKernelCreateInfoFn = int (*)();
+template <typename> int BuildKernelCreateInfo();
+namespace onnxruntime { using ::BuildKernelCreateInfo; }
+"""
+
+
+def test_every_providers_reduced_tables_compile(path_from_env, tmp_path):
+    """Without their headers, which need each provider's SDK: the preprocessor runs, and then the arrays compile."""
+    (config := tmp_path / "ops.config").write_text("ai.onnx;13;Add,Conv,Cast\ncom.microsoft;1;FastGelu")
+    kinds = [a + b for a in ("", "VERSIONED_") for b in ("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_")]
+    names = [f"-DONNX_OPERATOR_{kind}KERNEL_CLASS_NAME(...)=Kernel" for kind in kinds]
+    providers = set()
+    for root in sorted(path_from_env("OPREDUCE_ORT_TREES").iterdir()):
+        plan = reduce(config, root, tmp_path, Options(providers=("all",)))
+        providers.update(one.facts["provider"] for one in plan.decisions)
+        for edit in (edit for edit in plan.edits if edit.path.endswith(".cc")):
+            text = re.sub(rb"#\s*(?:include|error).*", b"", edit.content)
+            code = subprocess.check_output(["g++", "-E", "-P", "-w", "-xc++", *names, "-"], input=text).decode(
+                "latin-1"
+            )
+            arrays = re.findall(r"BuildKernelCreateInfoFn \w+\[\] = \{[^;]*;", code)
+            unit = STUBS + "class Kernel;" + "".join(f"void f{n}() {{ {array} }}" for n, array in enumerate(arrays))
+            unit = re.sub(r"<(?:class )?(?:\w*::)*Kernel>", "<Kernel>", unit)
+            subprocess.run(
+                ["g++", "-fsyntax-only", "-pedantic-errors", "-xc++", "-"], input=unit, text=True, check=True
+            )
+    print(*sorted(providers))
+    assert {"cpu", "cuda"} < providers
 
 
 def test_the_hook_comes_off_again(path_from_env):

@@ -10,7 +10,15 @@ from opreduce.ort.build.analysis import Analysis
 
 _LISTED = re.compile(r"\bfn\(\s*GetOpSchema<\s*ONNX_\w*SCHEMA_CLASS_NAME\([^()]*?(\w+)\)>\(\)\);")
 _DEFINED = re.compile(r"(?<=[;{}])\s*(ONNX_CONTRIB_OPERATOR_SCHEMA(?:_ELSEWHERE)?\(\s*(\w+))")
+_SCHEMA = re.compile(r"\bONNX_\w*OPERATOR\w*_SCHEMA\w*\(\s*(\w+)")
 _STOP = re.compile(r"[;({]")
+
+
+def own_function_ops(analysis: Analysis) -> set[str]:
+    """The runtime's own ops that have a function body, as which they run where no kernel fits."""
+    texts = (file.bare for file in analysis.program.files.values() if "FunctionBody" in file.bare)
+    pieces = (_SCHEMA.split(text)[1:] for text in texts)
+    return {op for parts in pieces for op, code in zip(parts[::2], parts[1::2], strict=True) if "FunctionBody" in code}
 
 
 def reduced_lists(analysis: Analysis, wanted: set[str]) -> tuple[dict[str, str], int]:

@@ -78,7 +78,7 @@ def _drop_schemas(analysis: Analysis, wishes: Wishes, shrunk: Shrunk) -> None:
     if "NDEBUG" not in analysis.build.definitions:
         shrunk.summary.append("schemas: stood down, a debug build counts them")
     elif not any(need.op == EVERY_OP for need in analysis.selection.needs):
-        wanted = wishes.ops_in_graphs()
+        wanted = wishes.ops_in_graphs() | op_schemas.own_function_ops(analysis)
         headers, count = op_schemas.reduced_lists(analysis, wanted)
         shrunk.headers.update(headers)
         count += op_schemas.drop_definitions(analysis, shrunk.rewrites, wanted)
