@@ -28,9 +28,16 @@ _TYPES = (
     (26, "Int2x4", "int2"),
 )
 
+_QUANTIZED = ("Quant", "quantize", "Integer", "NBits", "DQ", "Dq", "S8ToU8")
+
 BY_NUMBER = {number: name for number, name, _ in _TYPES}
 ALL_TYPES = frozenset(BY_NUMBER.values())
 _BY_SPELLING = {spelling: name for _, name, others in _TYPES for spelling in (name.lower(), *others.split())}
+
+
+def is_quantized(name: str) -> bool:
+    """Whether an op, or an optimizer, has to do with quantized tensors. No optimizer quantizes a float model."""
+    return (name[:1] == "Q" and name[1:2].isupper()) or any(word in name for word in _QUANTIZED)
 
 
 def canonical_type(spelling: str) -> str | None:

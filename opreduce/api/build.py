@@ -1,5 +1,6 @@
 """The reduction of a configured build folder: the tables again, and then the source files."""
 
+import functools
 import os
 import sys
 from typing import Any
@@ -8,11 +9,11 @@ from opreduce.api.ort import Options, generated_edits, select
 from opreduce.closure import closure
 from opreduce.errors import InputError
 from opreduce.ort.build import cache
+from opreduce.ort.build.analysis import Wishes
 from opreduce.ort.build.api_table import application_files, entries_used_by
 from opreduce.ort.build.configure import Configured, configure
 from opreduce.ort.build.description import Build
 from opreduce.ort.build.layout import BuildFolder
-from opreduce.ort.build.shrink import Wishes
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.decide import Selection
 from opreduce.ort.schemas import known_ops
@@ -48,12 +49,12 @@ def plan_build(folder: BuildFolder) -> Configured:
     watched = {*inputs, *files, *(os.path.dirname(path) for path in files if path not in inputs)}
     watched.update(application_files(options.api_used_by))
     api_calls = entries_used_by(options.api_used_by, checkout) if options.api_used_by else None
-    wishes = None if options.tables_only else Wishes(api_calls, lambda: _ops_in_graphs(selection))
-    build, read = configure(selection, tables.texts, folder, watched, wishes)
+    wishes = None if options.tables_only else Wishes(api_calls, functools.cache(lambda: _ops_in_graphs(selection)))
+    build, read = configure(selection, tables, folder, watched, wishes)
     plan = Plan(
         (*generated_edits(checkout, tables.texts, folder), *build.edits),
-        (*tables.decisions, *build.decisions),
-        (*tables.summary, *build.summary),
+        build.decisions,
+        build.summary,
         tuple(tables.warnings),
         (folder.generated, *build.folders),
     )

@@ -71,7 +71,7 @@ def _hide_comment(match: re.Match[str]) -> str:
     text = match[0]
     # A raw string's lines could pass for directives.
     if text[0] == "/" or (match["fence"] is not None and "\n" in text):
-        return blank(text) if text[0] == "/" else '"' + blank(text[1:-1]) + '"'
+        return blank(text) if text[0] == "/" else '"(' + blank(text[2:-2]) + ')"'
     return text
 
 

@@ -38,6 +38,7 @@ class Selection:
         *,
         extended: bool,
         exact_types: bool = False,
+        whole_layout_list: bool = True,
         is_certain: Callable[[Need], bool] = lambda need: True,
     ) -> None:
         self.registry = registry
@@ -47,7 +48,8 @@ class Selection:
         self.listed = needs
         self.certain = [need for need in needs if need.op not in (EVERY_OP, "Constant") and is_certain(need)]
         self.needs = needs | Needs(rules.float_needs(registry, self.definitions, needs))
-        self.layout_needs = Needs(rules.layout_needs(registry) if extended else ())
+        layout, ops = rules.layout_needs(registry) if extended else (), {need.op for need in needs}
+        self.layout_needs = Needs(one for one in layout if whole_layout_list or rules.can_arise(one.op, ops))
         twins = Needs(rules.nhwc_needs(registry, self.needs))
         self._load_definitions(twins)
         self._verdicts: dict[tuple[str, int], Verdict] = {}
@@ -55,6 +57,13 @@ class Selection:
         self.every_need = list(self._each_op(Needs((*self.needs, *implied))))
         for need in self.every_need:
             self._keep_for(need)
+
+    def narrowed(self) -> "Selection":
+        """Without the ops of the extended list that these needs cannot give rise to."""
+        if not self.layout_needs:
+            return self
+        flags = {"extended": True, "exact_types": self.exact_types, "whole_layout_list": False}
+        return Selection(self.registry, self.listed, **flags, is_certain=set(self.certain).__contains__)
 
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:
         return [pair for table in file.tables for pair in self._table_verdicts(file, table)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin
+from opreduce.onnx_types import is_quantized
 from opreduce.ort.checkout import CPU, Checkout
 from opreduce.ort.kernel_definitions import KernelDefinitions
 from opreduce.ort.registry import Registry
@@ -37,6 +38,15 @@ def layout_needs(registry: Registry) -> Iterator[Need]:
                 op, origin = match[2] or match[4], Origin(path, source.line_of(match.start()), "layout changes")
                 domain = _domain(checkout, match[1])
                 yield Need(domain, spelling.get(op.lower(), op), int(match[3] or match[5]), origin)
+
+
+def can_arise(added: str, ops: set[str]) -> bool:
+    """Whether a layout change may add this op to graphs of those. Some only stand in for an op that is there."""
+    if EVERY_OP in ops:
+        return True
+    if is_quantized(added):
+        return any(map(is_quantized, ops))
+    return not added.startswith("Nhwc") or any(added.endswith(op) for op in ops)
 
 
 def _domain(checkout: Checkout, constant: str | None) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opreduce.closure import closure
 from opreduce.files import read_source, read_text
 from opreduce.needs import ONNX_DOMAIN, Need, Origin
+from opreduce.onnx_types import is_quantized
 
 DATA = os.path.join(os.path.dirname(__file__), "optimizers.tsv")
 
@@ -16,7 +17,6 @@ Op = tuple[str, str]
 
 _SOURCES = "onnxruntime/core/optimizer"
 _CONTRIB, _NCHWC, _NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
-_QUANTIZED = re.compile(r"^Q[A-Z]|[Qq]uantize|Integer|NBits")
 _COMMENT = re.compile(r"//[^\n]*")
 _NAME = re.compile(r'"(?:com\.microsoft\.)?([A-Z]\w*)"')
 # A test of a node's op, whose names are matched and not made.
@@ -91,13 +91,13 @@ def shipped_optimizers() -> list[Optimizer]:
 def could_make(ops: set[str], optimizers: list[Optimizer], where: str, onnx_opset: int) -> Iterator[Need]:
     """Whatever an optimizer makes that mentions one of the ops, or one made so, with any types."""
     maker: dict[Op, str] = {}
-    quantized = any(map(_QUANTIZED.search, ops))  # no optimizer quantizes a float model
+    quantized = any(map(is_quantized, ops))
 
     def made_from(op: str) -> Iterator[str]:
         for optimizer in optimizers:
             if op in optimizer.mentions:
                 for made in sorted(optimizer.makes):
-                    if quantized or not _QUANTIZED.search(made[1]):
+                    if quantized or not is_quantized(made[1]):
                         maker.setdefault(made, f"the optimizer {optimizer.name} may make it from {op}")
                         yield made[1]
 

@@ -78,6 +78,10 @@ CASES = {
         "main.cc": "void used() {} void unused() {}\nvoid Dead() try {} catch (...) { unused(); }\n"
         "void Root() try {} catch (const E& e) {} catch (...) { used(); }",
     },
+    "a raw string of several lines": {
+        "main.cc": "void used() {} void unused() {}\n"
+        'constexpr auto doc = R"x(\n#if 0 unused()\n)x";\nvoid Root() { used(); }',
+    },
     "a file whose brackets do not pair": {
         "a.cc": "void used() {} void unused() {}",
         "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",

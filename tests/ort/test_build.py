@@ -117,11 +117,20 @@ def test_hooked_build_script(project, tmp_path):
     others = [line.split()[:2] for line in project.run("kernels") if not line.startswith("cpu")]
     assert {op for provider, op in others if provider == "xnnpack"} == {"Softmax", "QLinearSoftmax"}
     assert {op for provider, op in others if provider == "cuda"} == {"MemcpyToHost", "Where"}
-    assert project.run("schemas") == ["Add", "HardSwish"]  # a config lists only the body of a function op
+    # A config lists only the body of a function op, so HardSwish's schema stays. The optimizers follow the schemas.
+    assert project.run("schemas") == ["Add", "HardSwish", "AddFusion"]
+    assert project.run("MatMulInteger", "uint8_t", "3", expect=1) == ["no kernel"]  # nothing is quantized
     assert project.run("LayerNormalization", "float", "8") == ["2"]
     assert "OrtApi::CountCalls was left out" in project.run("count", expect=1)[0]
     symbols = subprocess.check_output(["nm", "-C", project.folder / "libonnxruntime.so"], text=True)
     assert ("Normalize<float>" in symbols, "Normalize<double>" in symbols) == (True, False)
+
+
+def test_a_quantized_op_keeps_its_optimizers_and_the_extended_list(project):
+    project.reduce("ai.onnx;21;QuantizeLinear", "--is_extended_minimal_build_or_higher")
+    project.configure("onnxruntime_MINIMAL_BUILD=OFF")
+    assert project.decisions("optimizer") == {"AddFusion": "drop", "LabelEncoderFusion": "drop"}
+    assert project.decisions("entry")["cpu MatMulInteger 10+ uint8_t"] == "keep"
 
 
 def test_exact_types_in_a_static_library(project):

@@ -2,19 +2,26 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 from opreduce.cpp.mentions import WORD
 from opreduce.cpp.outline import Item, Kind, outline, whole
 from opreduce.cpp.program import CXX_SUFFIXES, File, Program
 from opreduce.cpp.reach import Part, Reach, Rules
 from opreduce.files import read_source
-from opreduce.ort.build import api_table, dispatch
+from opreduce.ort.build import api_table, dispatch, optimizers
 from opreduce.ort.build.description import Build, Target
 from opreduce.ort.decide import Selection
 from opreduce.ort.kernel import Kernel, is_base_macro
 from opreduce.ort.kernel_definitions import definitions_in
+
+
+class Wishes(NamedTuple):
+    api_calls: set[str] | None  # None: the whole C API stays
+    ops_in_graphs: Callable[[], set[str]]
 
 
 class Analysis:
@@ -25,12 +32,12 @@ class Analysis:
         settings: dict[str, str | bool | None],
         tables: dict[str, str],
         build_root: str,
-        api_calls: set[str] | None,
+        wishes: Wishes,
     ) -> None:
-        """`tables` has the text of each generated file, by its path. `api_calls` is None to keep the whole C API."""
+        """`tables` has the text of each generated file, by its path."""
         self.selection, self.build, self.checkout = selection, build, selection.registry.checkout
         self.read_paths: set[str] = set()
-        self._tables, self._build_root, self._api_calls = tables, build_root, api_calls
+        self._tables, self._build_root, self._api_calls = tables, build_root, wishes.api_calls
         is_library = build.library is None
         self.whole_files = not build.drops_unused_sections
         self.target_of = {path: target for target in build.core for path in self._existing(target)}
@@ -38,17 +45,18 @@ class Analysis:
         users = [one for one in dict.fromkeys(linked) if one not in build.core and (one in build.own or one.is_linked)]
         outside = [path for target in users for path in self._existing(target) if path not in self.target_of]
         self.program = Program([*self.target_of, *outside], build.include_folders, settings, self._read, self._is_own)
-        self._follow(set(outside))
+        self._follow(set(outside), wishes)
 
     def relative(self, file: File) -> str:
-        return os.path.relpath(file.path, self.checkout.root).replace(os.sep, "/")
+        root = self._build_root if file.path in self._tables else self.checkout.root
+        return os.path.relpath(file.path, root).replace(os.sep, "/")
 
     def can_rewrite(self, file: File) -> bool:
         """Whether the file is a C++ source of the checkout that only the core compiles, and compiles by itself."""
         is_source = file.path in self.target_of and file.path.endswith(CXX_SUFFIXES) and not file.is_header
         return is_source and file.path not in self._tables and self._in_checkout(file.path)
 
-    def _follow(self, outside: set[str]) -> None:
+    def _follow(self, outside: set[str], wishes: Wishes) -> None:
         files = list(self.program.files.values())
         sources = [file for file in files if file.path in self.target_of or file.path in outside]
         for file in sources:
@@ -57,6 +65,8 @@ class Analysis:
         self.kernels = {
             item: kernel for listed in items.values() for item in listed if (kernel := self._kernel_of(item))
         }
+        ops = {need.op for need in (*self.selection.listed, *self.selection.every_need)}
+        self._idle = optimizers.idle_optimizers(chain.from_iterable(items.values()), ops, wishes.ops_in_graphs)
         rules = Rules(
             self._parts_of, self._class_name, dispatch.is_math_library, self._may_go_uncalled, self.whole_files
         )
@@ -97,9 +107,8 @@ class Analysis:
     def _parts_of(self, item: Item) -> list[Part]:
         if not self.can_rewrite(item.file):
             return []
-        return dispatch.stores(item) or (
-            api_table.entries(item, self._api_calls) if self._api_calls is not None else []
-        )
+        entries = api_table.entries(item, self._api_calls) if self._api_calls is not None else []
+        return entries or dispatch.stores(item) or optimizers.additions(item, self._idle)
 
     def _unknowns(self, sources: list[File], outside: set[str]) -> Iterator[Item]:
         """Whatever was not understood may define anything, so it stays. So does all code outside the core."""

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from opreduce.errors import InputError
 from opreduce.ort.build import cmake
-from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build.analysis import Analysis, Wishes
 from opreduce.ort.build.contradictions import refuse_contradictions
 from opreduce.ort.build.description import Build
 from opreduce.ort.build.layout import BuildFolder
 from opreduce.ort.build.settings import cmake_files, macro_settings
-from opreduce.ort.build.shrink import Wishes, shrink
+from opreduce.ort.build.shrink import shrink
 from opreduce.ort.build.sources import Sources, reason_to_stand_down
 from opreduce.ort.decide import Selection
+from opreduce.ort.tables import ReducedTables, reduce_tables
 from opreduce.plan import Edit, Plan
 
 
@@ -22,9 +23,10 @@ class Configured(NamedTuple):
 
 
 def configure(
-    selection: Selection, texts: dict[str, str], folder: BuildFolder, inputs: set[str], wishes: Wishes | None
+    selection: Selection, reduced: ReducedTables, folder: BuildFolder, inputs: set[str], wishes: Wishes | None
 ) -> Configured:
-    """`texts` are the reduced files, by their path in the checkout. Without wishes, only they are applied."""
+    """Without wishes, only the reduced tables are applied."""
+    texts = reduced.texts
     checkout, build = selection.registry.checkout, Build(folder.description)
     generated = {folder.generated_path(path): path for path in texts}
     settings = macro_settings(checkout, build)
@@ -45,13 +47,19 @@ def configure(
     read = inputs | set(map(checkout.path, checkout.texts)) | set(cmake_files(checkout))
     if wishes is None or reason_to_stand_down(build):
         reason = reason_to_stand_down(build) if wishes else "--tables_only"
-        plan = Plan(summary=(f"every source file is compiled as it is: {reason}",))
+        plan = Plan((), reduced.decisions, (*reduced.summary, f"every source file is compiled as it is: {reason}"))
     else:
-        tables = {copy: texts[path] for copy, path in generated.items()}
-        analysis = Analysis(selection, build, settings, tables, folder.generated, wishes.api_calls)
-        sources = Sources(analysis, shrink(analysis, wishes), folder.sources)
+        narrowed = selection.narrowed()
+        reduced = reduced if narrowed is selection else reduce_tables(narrowed)
+        tables = {copy: reduced.texts[path] for copy, path in generated.items()}
+        analysis = Analysis(narrowed, build, settings, tables, folder.generated, wishes)
+        shrunk = shrink(analysis, wishes)
+        for copy in (copy for copy in analysis.target_of if copy in tables and tables[copy] != texts[generated[copy]]):
+            shrunk.rewrites.replace(analysis.program.files[copy], 0, 0)  # so that the narrower text is compiled
+        sources = Sources(analysis, shrunk, folder.sources)
         sources.plan()
-        plan = Plan(tuple(dict.fromkeys(sources.edits)), tuple(sources.decisions), tuple(sources.summary))
+        summary = (*reduced.summary, *sources.summary)
+        plan = Plan(tuple(dict.fromkeys(sources.edits)), (*reduced.decisions, *sources.decisions), summary)
         commands += sources.commands
         read |= analysis.read_paths | set(map(checkout.path, checkout.texts))
     commands += (f"message(STATUS {cmake.quoted('opreduce: ' + line)})\n" for line in plan.summary)

@@ -1,21 +1,15 @@
 """Runs each rewrite that makes the library smaller, and says what it did or why it stood down."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from opreduce.cpp.rewrite import Rewrites
 from opreduce.needs import EVERY_OP, Need
-from opreduce.ort.build import api_table, dispatch, exact_types, gating, op_schemas, wire_format
-from opreduce.ort.build.analysis import Analysis
+from opreduce.ort.build import api_table, dispatch, exact_types, gating, op_schemas, optimizers, wire_format
+from opreduce.ort.build.analysis import Analysis, Wishes
 from opreduce.ort.build.description import Target
 from opreduce.ort.build.type_switches import narrow_type_switches
 from opreduce.ort.possible_types import types_of_models
 from opreduce.plan import Decision
-
-
-class Wishes(NamedTuple):
-    api_calls: set[str] | None  # None: the whole C API stays
-    ops_in_graphs: Callable[[], set[str]]
 
 
 class Shrunk(NamedTuple):
@@ -36,6 +30,9 @@ def shrink(analysis: Analysis, wishes: Wishes) -> Shrunk:
         shrunk.summary.append("protobuf: nothing parses or serializes a message, so version 21 loses that code")
     _drop_stores(analysis, shrunk)
     _drop_types(analysis, shrunk)
+    if idle := optimizers.drop_additions(analysis.reach, shrunk.rewrites):
+        _record(shrunk, "optimizer", list(idle), "no needed op can set it off")
+        shrunk.summary.append(f"optimizers: {len(idle)} dropped")
     if "ORT_MINIMAL_BUILD" not in analysis.build.definitions:
         _drop_schemas(analysis, wishes, shrunk)
     if wishes.api_calls is not None:
