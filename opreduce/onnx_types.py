@@ -28,7 +28,7 @@ _TYPES = (
     (26, "Int2x4", "int2"),
 )
 
-_QUANTIZED = ("Quant", "quantize", "Integer", "NBits", "DQ", "Dq", "S8ToU8")
+_QUANTIZED = ("Quant", "quantize", "Integer", "NBits", "DQ", "Dq", "S8ToU8", "U8S8")
 
 BY_NUMBER = {number: name for number, name, _ in _TYPES}
 ALL_TYPES = frozenset(BY_NUMBER.values())

@@ -49,7 +49,11 @@ def plan_build(folder: BuildFolder) -> Configured:
     watched = {*inputs, *files, *(os.path.dirname(path) for path in files if path not in inputs)}
     watched.update(application_files(options.api_used_by))
     api_calls = entries_used_by(options.api_used_by, checkout) if options.api_used_by else None
-    wishes = None if options.tables_only else Wishes(api_calls, functools.cache(lambda: _ops_in_graphs(selection)))
+    wishes = (
+        None
+        if options.tables_only
+        else Wishes(api_calls, functools.cache(lambda: _ops_in_graphs(selection.narrowed())))
+    )
     build, read = configure(selection, tables, folder, watched, wishes)
     plan = Plan(
         (*generated_edits(checkout, tables.texts, folder), *build.edits),
@@ -68,7 +72,8 @@ def _ops_in_graphs(selection: Selection) -> set[str]:
     needed = set(closure({need.op for need in selection.every_need}, ops_in_body))  # shape inference reads bodies
     made = {need.op for need in could_make(needed, optimizers, "", 1)}
     # A config lists the body of a function op that the runtime expands, and may not list the op.
-    return {"Constant", *needed, *made, *function_ops()}
+    expanded = {op for op in function_ops() if not needed.isdisjoint(closure([op], ops_in_body))}
+    return {"Constant", *needed, *made, *expanded}
 
 
 def recorded_request(folder: BuildFolder) -> tuple[str, list[str], Options]:

@@ -11,6 +11,7 @@ from opreduce.needs import EVERY_OP
 from opreduce.onnx_types import is_quantized
 
 _ADDED = re.compile(r"\b(?:transformers|rules)\.(?:emplace|push)_back(?=\(\s*std::make_unique<(\w+)>)")
+_QUERY = re.compile(r"(?<=&& )Mlas\w+\(\)")
 _TARGETS = re.compile(r'TargetOpTypes\(\)[^{;]*\{\s*return \{((?:\s*"\w+",?)+)\s*\};')
 _TRIGGER = "the optimizer "  # no code mentions this, so the part is never reached
 
@@ -30,13 +31,18 @@ def idle_optimizers(items: Iterable[Item], needed: set[str], ops_in_graphs: Call
 def additions(item: Item, idle: set[str]) -> list[Part]:
     if item.body is None or "make_unique" not in item.bare or "optimizer" not in item.file.path:
         return []
-    found = (match for match in _ADDED.finditer(item.bare) if match[1] in idle)
-    return [Part(item.piece(one.start(), closing(item.bare, one.end())), (_TRIGGER + one[1],), item) for one in found]
+    found = [match for match in _ADDED.finditer(item.bare) if match[1] in idle]
+    parts = [Part(item.piece(one.start(), closing(item.bare, one.end())), (_TRIGGER + one[1],), item) for one in found]
+    if any(is_quantized(match[1]) for match in found):
+        # Asking how the processor multiplies quantized numbers would keep MLAS's kernels for them.
+        queries = (match for match in _QUERY.finditer(item.bare) if is_quantized(match[0]))
+        parts += (Part(item.piece(*match.span()), (_TRIGGER,), item) for match in queries)
+    return parts
 
 
 def drop_additions(reach: Reach, rewrites: Rewrites) -> set[str]:
     """Returns the names of the optimizers. A graph that had their ops would only be optimized less."""
     dropped = [part for part in reach.parts if part.triggers[0].startswith(_TRIGGER)]
     for addition, _, _ in dropped:
-        rewrites.replace(addition.file, addition.start, addition.end, "(void)0")
-    return {part.triggers[0].removeprefix(_TRIGGER) for part in dropped}
+        rewrites.replace(addition.file, addition.start, addition.end, "false")
+    return {part.triggers[0].removeprefix(_TRIGGER) for part in dropped} - {""}
