@@ -37,7 +37,7 @@ def cases(scratch: Path) -> Iterator[Case]:
     untyped = typed.with_name("required_ops.config")
 
     def case(name: str, ours: list[object], theirs: list[object] | None) -> Case:
-        return Case(name, ours, theirs, lambda: shutil.rmtree(build, ignore_errors=True), runs=7)
+        return Case(name, ours, theirs, lambda: shutil.rmtree(build, ignore_errors=True), runs=11)
 
     def upstream(config: Path, *flags: str) -> list[object]:
         return [

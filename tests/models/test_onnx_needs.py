@@ -250,8 +250,8 @@ def test_the_items_of_a_long_list_are_not_read(read, monkeypatch):
     )
     lists = {"keys_int64s": range(5000), "values_floats": [0.5] * 5000}
     made.graph.node[0].attribute.extend(onnx.helper.make_attribute(*pair) for pair in lists.items())
-    numbers, varint = [], protobuf._varint
-    monkeypatch.setattr(protobuf, "_varint", lambda *args: numbers.append(1) or varint(*args))
+    numbers, varint = [], protobuf.varint
+    monkeypatch.setattr(protobuf, "varint", lambda *args: numbers.append(1) or varint(*args))
     assert types_of(read(made), "IsNaN") == {"float"}
     assert len(numbers) < 1000
 
