@@ -7,6 +7,8 @@ A member is reached when its class is and its name is mentioned anywhere, or at 
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from opreduce.cpp.hooks import is_found_by_argument, static_hooks
@@ -68,6 +70,7 @@ class Reach:
         self._program = program
         self._needs_class: dict[Item, Item] = {}
         self._held: dict[Item, tuple[tuple[str, str], Item]] = {}  # specializations, until their type is used
+        self._context: dict[File, int] = {}
         self._meanings: dict[tuple[int, str], list[Item]] = {}
         self._files_with_member: dict[str, int] = defaultdict(int)
         self._virtual: dict[str, bool] = defaultdict(bool)  # whether the program itself introduces it
@@ -312,7 +315,8 @@ class Reach:
         if key not in self._meanings:
             candidates = self._named.get(name, [])
             found = [item for item in candidates if item.file.bit & file.sees]
-            self._scopes[key] = {item.scope for item in found if not item.is_local and item.kind in _LINKED}
+            declared = found or self._declared_by_includers(name, file)
+            self._scopes[key] = {item.scope for item in declared if not item.is_local and item.kind in _LINKED}
             self._meanings[key] = found + [
                 item
                 for item in candidates
@@ -320,6 +324,14 @@ class Reach:
                 if self._is_linked_to(item, name, file) or self._may_be_meant(name, item, file, found)
             ]
         return self._meanings[key]
+
+    def _declared_by_includers(self, name: str, file: File) -> list[Item]:
+        """A header that is not self-contained relies on what its includers have declared."""
+        if not file.is_header or self._is_member_name(name, file):
+            return []
+        if file not in self._context:
+            self._context[file] = reduce(or_, (one.sees for one in self._files if one.sees & file.bit))
+        return [item for item in self._named.get(name, ()) if item.file.bit & self._context[file]]
 
     def _is_linked_to(self, item: Item, name: str, file: File) -> bool:
         """Whether the item is the definition, in a source file, of something that the file declares."""

@@ -82,6 +82,12 @@ CASES = {
         "main.cc": "void used() {} void unused() {}\n"
         'constexpr auto doc = R"x(\n#if 0 unused()\n)x";\nvoid Root() { used(); }',
     },
+    "a header that relies on its includer's declarations": {
+        "a.h": "void used(); void unused();",
+        "a.cc": "void used() {} void unused() {}",
+        "impl.h": "inline void Run() { used(); }",
+        "main.cc": '#include "a.h"\n#include "impl.h"\nvoid Root() { Run(); }',
+    },
     "a file whose brackets do not pair": {
         "a.cc": "void used() {} void unused() {}",
         "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",
