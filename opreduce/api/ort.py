@@ -101,7 +101,10 @@ def hook(ort_root: StrPath | None = None, *, remove: bool = False) -> Plan:
     label = "tools/ci_build/build.py"
     path = Checkout(ort_root).path(label)
     script = read_bytes(path, 1 << 20)
-    edited = (without_hook if remove else with_hook)(script, path)
+    try:
+        edited = (without_hook if remove else with_hook)(script, path)
+    except RecursionError:
+        raise InputError(path, "nests deeper than any release's script. Restore the file with git.") from None
     state = "reduces with its own script" if remove else "reduces with opreduce"
     return Plan(
         (Edit(path, edited, script, label),), summary=(f"{path} {'already' if edited == script else 'now'} {state}",)

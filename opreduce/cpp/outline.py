@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from itertools import accumulate
 
 from opreduce.cpp.macros import DEPTH_LIMIT, Macro
 from opreduce.cpp.program import File, Program
@@ -44,6 +45,15 @@ class Item:
     def is_extern(self) -> bool:
         """Whether a variable is only declared here."""
         return "extern" in self.head and "=" not in self.head and "{" not in self.head
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether each bracket inside closes. Where both branches of an `#if` open one, some do not."""
+        for opening, brackets in _BRACKETS.items():
+            depths = list(accumulate((1 if one == opening else -1 for one in brackets.findall(self.bare)), initial=0))
+            if depths[-1] or min(depths):
+                return False
+        return True
 
     def piece(self, start: int, end: int) -> "Item":
         """A stretch of the item's code, as an item of its own. The stretch must not come from a macro."""

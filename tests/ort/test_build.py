@@ -170,6 +170,14 @@ def test_a_test_program_adds_roots_and_an_unchanged_run_is_cached(project):
     assert "compiling" in project.configure()
 
 
+def test_a_function_whose_brackets_depend_on_a_branch_is_left_alone(project):
+    source = project.root / "onnxruntime/core/mlas/lib/gemm.cpp"
+    branches = "\n#if __has_include(<a>)\nswitch ((1\n#else\nswitch ((2\n#endif\n)) {}\nreturn value * value;"
+    source.write_text(source.read_text().replace("return value * value;", branches))
+    project.reduce(f"ai.onnx;13;MatMul{FLOAT}")
+    assert "type switches: 0 edits" in project.configure()
+
+
 def test_an_unproven_platform_stands_down(project):
     project.reduce("ai.onnx;14;Add")
     assert "not known to be sound on FreeBSD" in project.configure("CMAKE_SYSTEM_NAME=FreeBSD")

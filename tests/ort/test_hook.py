@@ -48,3 +48,9 @@ def test_an_unknown_script_is_left_alone(cli, tree, text, cause):
     (tree / SCRIPT).write_text(text)
     result = cli("hook", "--ort_root", tree)
     assert (result.status, cause in result.err, (tree / SCRIPT).read_text()) == (2, True, text)
+
+
+def test_a_script_that_nests_too_deep_is_refused(cli, tree):
+    (tree / "tools/ci_build/build.py").write_text("if a" + ".b" * 3000 + ":\n    pass\n")
+    result = cli("hook", "--ort_root", tree)
+    assert (result.status, "nests deeper" in result.err) == (2, True)

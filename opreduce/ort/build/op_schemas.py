@@ -47,7 +47,7 @@ def drop_definitions(analysis: Analysis, rewrites: Rewrites, wanted: set[str]) -
     count = 0
     for item in analysis.reach.reached:
         if item.kind is Kind.FUNCTION and analysis.can_rewrite(item.file) and "CONTRIB_OPERATOR_SCHEMA" in item.bare:
-            for match in _DEFINED.finditer(item.bare):
+            for match in _DEFINED.finditer(item.bare) if item.is_balanced else ():
                 statement = item.piece(match.start(1), _end_of_statement(item.bare, match.start(1)))
                 if match[2] not in wanted and rewrites.can_replace(item.file, statement.start, statement.end):
                     rewrites.replace(item.file, statement.start, statement.end, ";")

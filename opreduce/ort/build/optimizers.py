@@ -31,7 +31,7 @@ def idle_optimizers(items: Iterable[Item], needed: set[str], ops_in_graphs: Call
 def additions(item: Item, idle: set[str]) -> list[Part]:
     if item.body is None or "make_unique" not in item.bare or "optimizer" not in item.file.path:
         return []
-    found = [match for match in _ADDED.finditer(item.bare) if match[1] in idle]
+    found = [match for match in _ADDED.finditer(item.bare) if match[1] in idle] if item.is_balanced else []
     parts = [Part(item.piece(one.start(), closing(item.bare, one.end())), (_TRIGGER + one[1],), item) for one in found]
     if any(is_quantized(match[1]) for match in found):
         # Asking how the processor multiplies quantized numbers would keep MLAS's kernels for them.

@@ -40,7 +40,7 @@ def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: froze
         is_spelt_out = item.kind in (Kind.FUNCTION, Kind.CLASS) and item.file.bare[item.start : item.end] == item.bare
         if not analysis.can_rewrite(item.file) or not _ANY.search(item.bare) or item.kind is Kind.CLASS:
             continue
-        if not is_spelt_out and item.body is None:
+        if (not is_spelt_out and item.body is None) or not item.is_balanced:
             continue
         types = None if item in outside_kernels else _types_in_kernel_code(item, analysis, by_op)
         shift = item.end - len(item.bare)
