@@ -40,7 +40,8 @@ def refresh(folder: BuildFolder) -> None:
 def plan_build(folder: BuildFolder) -> Configured:
     root, inputs, options = recorded_request(folder)
     # CMake's spelling of the root, which may pass through a link.
-    project = Build(folder.description).variables["CMAKE_CURRENT_SOURCE_DIR"]
+    described = Build(folder.description)
+    project = described.variables["CMAKE_CURRENT_SOURCE_DIR"]
     same = os.path.realpath(os.path.dirname(project)) == os.path.realpath(root)
     checkout = Checkout(os.path.dirname(project) if same else root)
     selection = select(inputs, checkout, options)
@@ -50,11 +51,9 @@ def plan_build(folder: BuildFolder) -> Configured:
     watched.update(application_files(options.api_used_by))
     api_calls = entries_used_by(options.api_used_by, checkout) if options.api_used_by else None
     wishes = (
-        None
-        if options.tables_only
-        else Wishes(api_calls, functools.cache(lambda: _ops_in_graphs(selection.narrowed())))
+        None if options.tables_only else Wishes(api_calls, functools.cache(lambda: _ops_in_graphs(selection.narrowed)))
     )
-    build, read = configure(selection, tables, folder, watched, wishes)
+    build, read = configure(selection, tables, described, folder, watched, wishes)
     plan = Plan(
         (*generated_edits(checkout, tables.texts, folder), *build.edits),
         build.decisions,

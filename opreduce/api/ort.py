@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from opreduce import __version__
+from opreduce.api.paths import Paths, listed
 from opreduce.errors import InputError
 from opreduce.files import StrPath, read_bytes, source_bytes
 from opreduce.needs import Need
@@ -17,8 +18,6 @@ from opreduce.ort.tables import reduce_tables
 from opreduce.plan import Edit, Plan
 from opreduce.readers.function_ops import with_function_bodies
 from opreduce.readers.inputs import Progress, read_needs
-
-Inputs = StrPath | Iterable[StrPath]
 
 
 class Options(NamedTuple):
@@ -38,14 +37,14 @@ DEFAULTS = Options()
 
 
 def reduce(
-    inputs: Inputs,
+    inputs: Paths,
     ort_root: StrPath | None = None,
     cmake_build_dir: StrPath | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan a build that has only what the configs and models need."""
-    checkout, paths = Checkout(ort_root), _paths(inputs)
+    checkout, paths = Checkout(ort_root), listed(inputs)
     _refuse_conflicts(options, checkout)
     if checkout.reduces_in_place:
         return _reduce_in_place(paths, checkout, options)
@@ -65,7 +64,7 @@ def reduce(
 
 def explain(
     op: str,
-    inputs: Inputs = (),
+    inputs: Paths = (),
     ort_root: StrPath | None = None,
     cmake_build_dir: StrPath | None = None,
     options: Options = DEFAULTS,
@@ -73,14 +72,15 @@ def explain(
     """Why each kernel and source file of an op is kept or dropped. Without inputs, in the build folder's reduction."""
     from opreduce.ort.explain import explanation
 
-    paths = _paths(inputs)
+    paths = listed(inputs)
     if not paths:
         from opreduce.api.build import plan_build, recorded_request
 
         folder = BuildFolder(os.fspath(cmake_build_dir or "."))
         if not os.path.isfile(folder.request):
             raise InputError(folder.root, "holds no reduction. Name configs or models, or a reduced --cmake_build_dir.")
-        ort_root, paths, options = recorded_request(folder)
+        ort_root, recorded, options = recorded_request(folder)
+        paths = listed(recorded)
         if os.path.isfile(folder.description):
             return explanation(plan_build(folder).plan, op, ort_root)
     checkout = Checkout(ort_root)
@@ -134,10 +134,6 @@ def generated_edits(checkout: Checkout, texts: dict[str, str], folder: BuildFold
     return [*edits, folder.project_include_edit()]
 
 
-def _paths(inputs: Inputs) -> list[str]:
-    return [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(path) for path in inputs]
-
-
 def _is_certain(need: Need) -> bool:
     if need.origin.line:
         return True
@@ -167,7 +163,7 @@ def _advice(selection: Selection, options: Options) -> list[str]:
     return [f"these needs allow build.py's flags: {flags}"] if flags else []
 
 
-def _reduce_in_place(paths: list[str], checkout: Checkout, options: Options) -> Plan:
+def _reduce_in_place(paths: list[StrPath], checkout: Checkout, options: Options) -> Plan:
     selection = select(paths, checkout, options)
     tables = reduce_tables(selection)
     done = f"reduced in place, in {checkout.root}; 'opreduce restore' undoes it"

@@ -11,6 +11,7 @@ from opreduce.cli import Parser, guarded, with_underscores
 from opreduce.cli.output import show, warn
 from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
 from opreduce.errors import InputError
+from opreduce.ort.build import cmake
 from opreduce.ort.build.layout import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
 from opreduce.ort.checkout import Checkout
 from opreduce.plan import Plan
@@ -75,6 +76,6 @@ def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
     defines[:] = [define for define in defines if define not in named]
     defines += [f"{CHAINED_INCLUDE}={own}"] if own and not folder.is_ours(own) else []
     loader = folder.loader_edit()
-    defines.append(f"{PROJECT_INCLUDE}={loader.path.replace(os.sep, '/')}")
+    defines.append(f"{PROJECT_INCLUDE}={cmake.path(loader.path)}")
     summary = tuple(line for line in plan.summary if PROJECT_INCLUDE not in line)
     return plan._replace(edits=(*plan.edits, loader), summary=summary)

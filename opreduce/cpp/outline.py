@@ -6,7 +6,8 @@ from contextlib import suppress
 from enum import Enum, auto
 from itertools import accumulate
 
-from opreduce.cpp.macros import DEPTH_LIMIT, Macro
+from opreduce.cpp.macros import DEPTH_LIMIT, FILE_LIMIT, Macro
+from opreduce.cpp.mentions import WORD
 from opreduce.cpp.program import File, Program
 from opreduce.cpp.tokens import arguments, without_literals
 
@@ -91,11 +92,9 @@ _DECLARATOR = re.compile(r"(?:(\w+)\s*::\s*)?(\w+)\s*(?:\[[^\]]*\]\s*)*(?:=|\{\}
 _MEMBER_INITIALIZER = re.compile(r"\)[^:]*:(?!:).*[\w>]\s*$", re.DOTALL)
 _MACRO_LIKE = re.compile(r"\s*[A-Z][A-Z0-9]*_[A-Z0-9_]+\s*")
 _DEFINES_NOTHING = re.compile(r"\s*(?:static_assert|using\s+namespace|using\s+[\w:\s]+$|namespace\s|friend\b|$)")
-_WORD = re.compile(r"[A-Za-z_]\w*")
 _POINTER_NAME = re.compile(r"\(\s*\w*\s*[*&]?\s*(\w+)\s*\)\s*[(\[]")
 _POINTER_TO_FUNCTION = re.compile(r"[\w\s:*&]*\(\s*\w*\s*\*\s*(\w+)\s*\)\s*\(")
 _HEAD_LIMIT = 10_000  # characters before an item's body
-_EXPANSION_LIMIT = 16 << 20  # characters for each file
 
 
 def outline(file: File, program: Program, is_opaque: Callable[[str], object]) -> list[Item]:
@@ -151,7 +150,7 @@ class _Place:
 class _Splitter:
     def __init__(self, file: File, program: Program, is_opaque: Callable[[str], object]) -> None:
         self._file, self._program, self._is_opaque = file, program, is_opaque
-        self._budget = _EXPANSION_LIMIT
+        self._budget = FILE_LIMIT
 
     def split(
         self, code: str, bare: str, position: int, end: int, place: _Place, call: tuple[int, int] | None, depth: int
@@ -281,10 +280,10 @@ def _classify(item: Item, in_class: bool) -> None:
         item.kind = Kind.OTHER
     elif "typedef" in words or "using" in words or "concept" in words:
         item.kind = Kind.ALIAS
-        item.names = (*_WORD.findall(after_body if has_body else declared.partition("[")[0])[-1:],)
+        item.names = (*WORD.findall(after_body if has_body else declared.partition("[")[0])[-1:],)
         item.names += (*_POINTER_NAME.findall(item.bare)[:1],) if "()" in declared else ()
         if item.members:  # typedef struct X {...} Y;
-            item.kind, item.names = Kind.CLASS, (*item.names, *_WORD.findall(before_body)[2:])
+            item.kind, item.names = Kind.CLASS, (*item.names, *WORD.findall(before_body)[2:])
     elif _PASTED_FORWARD.fullmatch(plain):
         item.kind = Kind.FORWARD
     elif match := _class_match(before_body):
@@ -309,15 +308,15 @@ def _classify(item: Item, in_class: bool) -> None:
 
 def _classify_class(item: Item, match: re.Match[str], has_body: bool, after_body: str) -> None:
     *outer, last = match[2].split("::")
-    item.names = (*_WORD.findall(last)[-1:], *_WORD.findall(after_body.partition("=")[0]))
-    item.owner = "".join(_WORD.findall(outer[-1])[-1:]) if outer else ""
+    item.names = (*WORD.findall(last)[-1:], *WORD.findall(after_body.partition("=")[0]))
+    item.owner = "".join(WORD.findall(outer[-1])[-1:]) if outer else ""
     if match[1]:
-        item.kind, item.names = Kind.ALIAS, tuple(_WORD.findall(item.bare)[1:]) if has_body else ()
+        item.kind, item.names = Kind.ALIAS, tuple(WORD.findall(item.bare)[1:]) if has_body else ()
     elif has_body:
         item.kind = Kind.CLASS
     else:
         item.kind = Kind.INSTANTIATION if _is_instantiation(item.head) else Kind.FORWARD
-        if len(_WORD.findall(last)) > 1 and item.kind is Kind.FORWARD:  # struct S s;
+        if len(WORD.findall(last)) > 1 and item.kind is Kind.FORWARD:  # struct S s;
             item.kind = Kind.VARIABLE
 
 

@@ -1,6 +1,7 @@
 """Decides each table entry: which need keeps it, or why none does."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from opreduce.needs import EVERY_OP, ONNX_DOMAIN, Need, Needs
@@ -58,6 +59,7 @@ class Selection:
         for need in self.every_need:
             self._keep_for(need)
 
+    @cached_property
     def narrowed(self) -> "Selection":
         """Without the ops of the extended list that these needs cannot give rise to."""
         if not self.layout_needs:

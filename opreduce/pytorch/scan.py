@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from opreduce.errors import did_you_mean, excerpt, one_slip_apart
+from opreduce.errors import did_you_mean, excerpt, one_slip_apart, shortened
 from opreduce.plan import Decision, Finding, Plan
 from opreduce.pytorch.scanner import Registration
 from opreduce.pytorch.selection_files import open_ops
 from opreduce.torch_ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 
 _HINTS = 10  # a hint for more than a slip searches every registration
-_NAME_LIMIT = 200  # letters of a name that count for a slip
 
 
 def scan_plan(registrations: list[Registration], selection: Selection) -> Plan:
@@ -81,11 +80,6 @@ def _unregistered(registrations: list[Registration], selection: Selection) -> It
 
 def _slips(ops: Iterable[str], known: Iterable[str]) -> dict[str, set[str]]:
     """The known names that are one slip from each op. Such a pair is equal once each has lost at most a letter."""
-
-    def shortened(name: str) -> set[str]:
-        lower = name[:_NAME_LIMIT].lower()
-        return {lower[:at] + lower[at + 1 :] for at in range(len(lower) + 1)}
-
     by_shortened: dict[str, list[str]] = {}
     for op in ops:
         for short in shortened(op):

@@ -23,11 +23,16 @@ class Configured(NamedTuple):
 
 
 def configure(
-    selection: Selection, reduced: ReducedTables, folder: BuildFolder, inputs: set[str], wishes: Wishes | None
+    selection: Selection,
+    reduced: ReducedTables,
+    build: Build,
+    folder: BuildFolder,
+    inputs: set[str],
+    wishes: Wishes | None,
 ) -> Configured:
     """Without wishes, only the reduced tables are applied."""
     texts = reduced.texts
-    checkout, build = selection.registry.checkout, Build(folder.description)
+    checkout = selection.registry.checkout
     generated = {folder.generated_path(path): path for path in texts}
     settings = macro_settings(checkout, build)
     _refuse_other_builds(selection, build, folder, set(generated))
@@ -45,11 +50,11 @@ def configure(
         if (original := checkout.path(path)) in target.sources
     ]
     read = inputs | set(map(checkout.path, checkout.texts)) | set(cmake_files(checkout))
-    if wishes is None or reason_to_stand_down(build):
-        reason = reason_to_stand_down(build) if wishes else "--tables_only"
+    reason = reason_to_stand_down(build) if wishes else "--tables_only"
+    if wishes is None or reason:
         plan = Plan((), reduced.decisions, (*reduced.summary, f"every source file is compiled as it is: {reason}"))
     else:
-        narrowed = selection.narrowed()
+        narrowed = selection.narrowed
         reduced = reduced if narrowed is selection else reduce_tables(narrowed)
         tables = {copy: reduced.texts[path] for copy, path in generated.items()}
         analysis = Analysis(narrowed, build, settings, tables, folder.generated, wishes)

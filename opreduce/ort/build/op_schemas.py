@@ -4,7 +4,7 @@ import re
 
 from opreduce.cpp.outline import Kind, closing
 from opreduce.cpp.rewrite import Rewrites
-from opreduce.cpp.tokens import blank
+from opreduce.cpp.tokens import BOM, blank
 from opreduce.files import read_source
 from opreduce.ort.build.analysis import Analysis
 
@@ -37,7 +37,7 @@ def reduced_lists(analysis: Analysis, wanted: set[str]) -> tuple[dict[str, str],
         dropped = sum(op not in wanted for op in _LISTED.findall(text))
         if dropped and "/" in name and ".." not in name and not re.search(r'#include "[^/"]+"', text):
             reduced = _LISTED.sub(lambda match: match[0] if match[1] in wanted else blank(match[0]), text)
-            headers[name] = "#pragma GCC system_header\n#line 1\n" + reduced.removeprefix("\xef\xbb\xbf")
+            headers[name] = "#pragma GCC system_header\n#line 1\n" + reduced.removeprefix(BOM)
             count += dropped
     return headers, count
 

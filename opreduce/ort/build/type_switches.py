@@ -37,9 +37,9 @@ def narrow_type_switches(analysis: Analysis, rewrites: Rewrites, anywhere: froze
     absent = absent_containers(analysis).values() if anywhere else ()
     outside_kernels = _reached_without_kernels(analysis)
     for item in analysis.reach.reached:
-        is_spelt_out = item.kind in (Kind.FUNCTION, Kind.CLASS) and item.file.bare[item.start : item.end] == item.bare
         if not analysis.can_rewrite(item.file) or not _ANY.search(item.bare) or item.kind is Kind.CLASS:
             continue
+        is_spelt_out = item.kind is Kind.FUNCTION and item.file.bare[item.start : item.end] == item.bare
         if (not is_spelt_out and item.body is None) or not item.is_balanced:
             continue
         types = None if item in outside_kernels else _types_in_kernel_code(item, analysis, by_op)
