@@ -20,9 +20,7 @@ _READ_PTL = """import sys
 from torch.jit import mobile
 print(mobile._export_operator_list(mobile._load_for_lite_interpreter(sys.argv[1])))"""
 _READ_PT2 = "import sys, torch; print({node.target for node in torch.export.load(sys.argv[1]).graph.nodes})"
-_SELECT = (
-    "import sys; from opreduce import writer; from opreduce.api import torch; writer.write(torch.select(*sys.argv[1:]))"
-)
+_SELECT = "import sys; from opreduce.api import torch, write; write(torch.select(*sys.argv[1:]))"
 _EXPORT_LARGE = """
 import copy, sys, torch
 from executorch.exir import to_edge

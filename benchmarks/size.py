@@ -17,7 +17,7 @@ _API = "import sys; from opreduce.api.size import measure_size; measure_size(sys
 _PLAN = """
 import sys
 from opreduce import reports
-from opreduce.plan import Decision, Plan
+from opreduce.core.plan import Decision, Plan
 rows = (Decision(f"Op{n % 400} {n}", n % 9 == 0, f"reason {n}", f"table{n % 7}.cc", n) for n in range(50_000))
 reports.render(Plan(decisions=tuple(rows)), sys.argv[1])
 """

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.harness import OPREDUCE, Case
 
-_SELECT = "import sys; from opreduce import writer; from opreduce.api import tf; writer.write(tf.select(*sys.argv[1:]))"
+_SELECT = "import sys; from opreduce.api import tf, write; write(tf.select(*sys.argv[1:]))"
 _MAKE_INPUTS = """
 import pathlib, sys
 from tensorflow.core.framework import graph_pb2, op_def_pb2

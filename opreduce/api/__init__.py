@@ -1,8 +1,8 @@
 """The Python API, a module per area. A function returns a Plan and writes nothing; `write` carries a Plan out."""
 
-from opreduce.errors import InputError
-from opreduce.plan import Plan
+from opreduce.core.errors import InputError
+from opreduce.core.plan import Plan
+from opreduce.core.writer import write
 from opreduce.reports import render
-from opreduce.writer import write
 
 __all__ = ["InputError", "Plan", "render", "write"]

@@ -4,22 +4,23 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 
 from opreduce import __version__
-from opreduce.api.ort import DEFAULTS, Options, select
-from opreduce.errors import InputError
-from opreduce.files import StrPath
-from opreduce.needs import EVERY_OP, Need, Needs
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath
+from opreduce.core.needs import EVERY_OP, Need, Needs
+from opreduce.core.plan import Finding, Plan
 from opreduce.ort import lint as registrations
 from opreduce.ort.check import BuildJudge, ConfigJudge, Lack, is_custom, surplus
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.decide import Selection
-from opreduce.ort.registry import Registry
-from opreduce.ort.tables import reduce_tables
-from opreduce.plan import Finding, Plan
-from opreduce.readers.config import GLOBAL_TYPES
-from opreduce.readers.config_text import is_writable, op_lines
-from opreduce.readers.function_ops import with_function_bodies
-from opreduce.readers.inputs import Progress, input_files, kind_of, read_each, read_needs
-from opreduce.readers.model_graph import runs_everywhere
+from opreduce.ort.config.parser import GLOBAL_TYPES
+from opreduce.ort.config.text import is_writable, op_lines
+from opreduce.ort.models.function_ops import with_function_bodies
+from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_each, read_needs
+from opreduce.ort.models.model_graph import runs_everywhere
+from opreduce.ort.options import DEFAULTS, Options
+from opreduce.ort.selecting import select
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.reduce import reduce_tables
+from opreduce.ort.tables.registry import Registry
 
 _SURPLUS_SHOWN = 12
 

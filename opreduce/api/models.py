@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from opreduce.errors import InputError, excerpt
-from opreduce.files import StrPath
-from opreduce.needs import EVERY_OP, Needs
-from opreduce.plan import Edit, Plan
-from opreduce.readers.config_text import config_text, is_writable, keeps_global_types
-from opreduce.readers.inputs import Progress, input_files, kind_of, read_needs
+from opreduce.core.errors import InputError, excerpt
+from opreduce.core.files import StrPath
+from opreduce.core.needs import EVERY_OP, Needs
+from opreduce.core.plan import Edit, Plan
+from opreduce.ort.config.text import config_text, is_writable, keeps_global_types
+from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_needs
 
 __all__ = ["config", "read_needs"]
 

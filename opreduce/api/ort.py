@@ -1,39 +1,21 @@
 """Reducing an ONNX Runtime build."""
 
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
 
 from opreduce import __version__
 from opreduce.api.paths import Paths, listed
-from opreduce.errors import InputError
-from opreduce.files import StrPath, read_bytes, source_bytes
-from opreduce.needs import Need
-from opreduce.ort.build.layout import BuildFolder
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath, read_bytes
+from opreduce.core.plan import Edit, Plan
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.decide import Selection
-from opreduce.ort.names import Names
-from opreduce.ort.registry import Registry
-from opreduce.ort.tables import reduce_tables
-from opreduce.plan import Edit, Plan
-from opreduce.readers.function_ops import with_function_bodies
-from opreduce.readers.inputs import Progress, read_needs
+from opreduce.ort.models.inputs import Progress
+from opreduce.ort.options import DEFAULTS, Options
+from opreduce.ort.selecting import select
+from opreduce.ort.step.folder import BuildFolder
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.reduce import reduce_tables
 
-
-class Options(NamedTuple):
-    """The flags of `opreduce reduce`."""
-
-    enable_type_reduction: bool = False
-    providers: tuple[str, ...] = ()
-    is_extended_minimal_build_or_higher: bool = False
-    tables_only: bool = False
-    allow_unknown_ops: bool = False
-    optimization_level: str = "all"
-    exact_types: bool = False
-    api_used_by: tuple[str, ...] = ()
-
-
-DEFAULTS = Options()
+__all__ = ["Options", "explain", "hook", "reduce", "restore"]
 
 
 def reduce(
@@ -56,7 +38,7 @@ def reduce(
     options = options._replace(api_used_by=tuple(map(os.path.abspath, options.api_used_by)))
     request = {"ort_root": checkout.root, "inputs": list(map(os.path.abspath, paths)), "options": options._asdict()}
     request["version"] = __version__  # so that CMake runs again after an upgrade
-    edits = generated_edits(checkout, tables.texts, folder)
+    edits = folder.generated_edits(checkout, tables.texts)
     edits += folder.request_edits(request, skip_flatc=not options.tables_only)
     summary = (*tables.summary, *_advice(selection, options), f"give CMake: {folder.cmake_arguments()}")
     return Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
@@ -74,7 +56,7 @@ def explain(
 
     paths = listed(inputs)
     if not paths:
-        from opreduce.api.build import plan_build, recorded_request
+        from opreduce.ort.step.refresh import plan_build, recorded_request
 
         folder = BuildFolder(os.fspath(cmake_build_dir or "."))
         if not os.path.isfile(folder.request):
@@ -111,37 +93,6 @@ def hook(ort_root: StrPath | None = None, *, remove: bool = False) -> Plan:
     )
 
 
-def select(
-    inputs: Iterable[StrPath], checkout: Checkout, options: Options = DEFAULTS, progress: Progress | None = None
-) -> Selection:
-    """Judge the checkout's kernels by what the configs and models need."""
-    with_types, level = options.enable_type_reduction, options.optimization_level
-    registry = Registry(checkout, checkout.select_providers(options.providers))
-    needs = read_needs(
-        inputs, with_types=with_types, optimization_level=level, ort_root=checkout.root, progress=progress
-    )
-    needs = Names(registry, allow_unknown=options.allow_unknown_ops).resolve(needs)
-    needs = with_function_bodies(needs, registry.has_kernel)
-    extended = options.is_extended_minimal_build_or_higher
-    return Selection(registry, needs, extended=extended, exact_types=options.exact_types, is_certain=_is_certain)
-
-
-def generated_edits(checkout: Checkout, texts: dict[str, str], folder: BuildFolder) -> list[Edit]:
-    edits = [
-        Edit(folder.generated_path(path), source_bytes(text), source_bytes(checkout.text(path)), path)
-        for path, text in texts.items()
-    ]
-    return [*edits, folder.project_include_edit()]
-
-
-def _is_certain(need: Need) -> bool:
-    if need.origin.line:
-        return True
-    from opreduce.readers.model_graph import runs_everywhere
-
-    return runs_everywhere(need)
-
-
 def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
     if options.exact_types and not options.enable_type_reduction:
         raise InputError("--exact_types", "narrows a type reduction. Add --enable_type_reduction.")
@@ -149,7 +100,7 @@ def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
         if options.tables_only or checkout.reduces_in_place:
             cause = "Remove --tables_only." if options.tables_only else "It needs ONNX Runtime 1.11 or later."
             raise InputError("--api_used_by", f"rewrites more than the tables. {cause}")
-        from opreduce.ort.build.api_table import entries_used_by
+        from opreduce.ort.passes.api_table import entries_used_by
 
         entries_used_by(options.api_used_by, checkout)  # so that a wrong path shows now, and not inside CMake
 

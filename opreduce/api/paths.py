@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from opreduce.files import StrPath
+from opreduce.core.files import StrPath
 
 Paths = StrPath | Sequence[StrPath]
 

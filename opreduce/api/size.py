@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import get_args
 
-from opreduce.files import StrPath
+from opreduce.core.files import StrPath
 from opreduce.size.attribute import attribute, registrations
 from opreduce.size.image import Image
 from opreduce.size.library import read_library

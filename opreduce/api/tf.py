@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 
 from opreduce.api.paths import Paths, listed
-from opreduce.errors import InputError, excerpt
-from opreduce.files import StrPath
-from opreduce.needs import Need, Needs, Origin
-from opreduce.plan import Plan
-from opreduce.readers.tf_graph import OP_NAME, read_graph
-from opreduce.readers.tf_op_list import installed_op_list, read_op_list
-from opreduce.readers.tf_registration import read_kernel_classes, read_registration_header
+from opreduce.core.errors import InputError, excerpt
+from opreduce.core.files import StrPath
+from opreduce.core.needs import Need, Needs, Origin
+from opreduce.core.plan import Plan
 from opreduce.tensorflow.op_structs import INCLUDE, NAMESPACE, choose_ops, structs_plan
+from opreduce.tensorflow.ops import DOMAIN
+from opreduce.tensorflow.readers.graph import OP_NAME, read_graph
+from opreduce.tensorflow.readers.op_list import installed_op_list, read_op_list
+from opreduce.tensorflow.readers.registration import read_kernel_classes, read_registration_header
 from opreduce.tensorflow.registration import Registration
-from opreduce.tf_ops import DOMAIN
 
 
 def read_graphs(graphs: Paths) -> Needs:

@@ -5,14 +5,14 @@ import re
 from typing import TYPE_CHECKING
 
 from opreduce.api.paths import Paths, listed
-from opreduce.errors import InputError
-from opreduce.files import StrPath, read_text
-from opreduce.plan import Plan
-from opreduce.readers.torch_inputs import read_torch_input
-from opreduce.torch_ops import OP_NAME, Selection, merge, with_overload
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath, read_text
+from opreduce.core.plan import Plan
+from opreduce.pytorch.ops import OP_NAME, Selection, merge, with_overload
+from opreduce.pytorch.readers.inputs import read_torch_input
 
 if TYPE_CHECKING:
-    from opreduce.graph import Graph
+    from opreduce.core.graph import Graph
     from opreduce.pytorch.dependencies import Allowlist
 
 
@@ -97,7 +97,7 @@ def scan(sources: Paths, selection: StrPath) -> Plan:
 
 def read_lazy_ir(path: StrPath) -> "list[Graph]":
     """The graphs in a text dump of lazy-tensor IR."""
-    from opreduce.readers.lazy_ir import parse_dump
+    from opreduce.pytorch.readers.lazy_ir import parse_dump
 
     return parse_dump(read_text(path), os.fspath(path))
 
@@ -110,7 +110,7 @@ def _read_all(paths: list[StrPath]) -> list[Selection]:
 
 def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> "Allowlist":
     from opreduce.pytorch.dependencies import Allowlist, DependencyGraph
-    from opreduce.readers.torch_yaml import parse_dependency_graph
+    from opreduce.pytorch.readers.text_files import parse_dependency_graph
 
     if not path:
         return Allowlist(roots, None, train)

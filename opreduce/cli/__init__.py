@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from opreduce import __version__
-from opreduce.errors import InputError, did_you_mean
+from opreduce.core.errors import InputError, did_you_mean
 
 COMMANDS = {
     "reduce": "cut an ONNX Runtime build down to what configs or models need",

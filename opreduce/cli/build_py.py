@@ -10,19 +10,19 @@ from opreduce.api.ort import reduce
 from opreduce.cli import Parser, guarded, with_underscores
 from opreduce.cli.output import show, warn
 from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
-from opreduce.errors import InputError
-from opreduce.ort.build import cmake
-from opreduce.ort.build.layout import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
+from opreduce.cmake import script
+from opreduce.core.errors import InputError
+from opreduce.core.plan import Plan
+from opreduce.core.writer import write
 from opreduce.ort.checkout import Checkout
-from opreduce.plan import Plan
-from opreduce.writer import write
+from opreduce.ort.step.folder import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
 
 FLAGS = "OPREDUCE_FLAGS"
 
 
-def reducer(script: str, build_args: argparse.Namespace, cmake_defines: list[str] | None) -> Callable[..., Plan]:
+def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[str] | None) -> Callable[..., Plan]:
     """A stand-in for `reduce_ops`, which also adds our CMake file to the definitions that build.py passes on."""
-    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(script))))
+    root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(build_py))))
 
     def reduce_ops(
         config_path: str,
@@ -76,6 +76,6 @@ def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
     defines[:] = [define for define in defines if define not in named]
     defines += [f"{CHAINED_INCLUDE}={own}"] if own and not folder.is_ours(own) else []
     loader = folder.loader_edit()
-    defines.append(f"{PROJECT_INCLUDE}={cmake.path(loader.path)}")
+    defines.append(f"{PROJECT_INCLUDE}={script.path(loader.path)}")
     summary = tuple(line for line in plan.summary if PROJECT_INCLUDE not in line)
     return plan._replace(edits=(*plan.edits, loader), summary=summary)

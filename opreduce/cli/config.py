@@ -4,8 +4,8 @@ import sys
 from opreduce.api.models import config
 from opreduce.cli.output import emit, warn
 from opreduce.cli.progress import progress_bar
-from opreduce.readers.inputs import OPTIMIZATION_LEVELS
-from opreduce.writer import write
+from opreduce.core.writer import write
+from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
 
 EXAMPLE = "opreduce config models/ --enable_type_reduction -o required_ops.config"
 

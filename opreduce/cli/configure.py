@@ -3,14 +3,14 @@
 import sys
 
 from opreduce.cli import run_and_exit
-from opreduce.ort.build import cache
-from opreduce.ort.build.layout import BuildFolder
+from opreduce.cmake import cache
+from opreduce.ort.step.folder import BuildFolder
 
 
 def run(build_root: str) -> int:
     folder = BuildFolder(build_root)
     if not cache.is_fresh(folder.cache):
-        from opreduce.api.build import refresh
+        from opreduce.ort.step.refresh import refresh
 
         refresh(folder)
     return 0

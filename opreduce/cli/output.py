@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterable
 
 from opreduce import reports
-from opreduce.plan import Plan
-from opreduce.writer import write
+from opreduce.core.plan import Plan
+from opreduce.core.writer import write
 
 _WARNINGS_SHOWN = 20
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from opreduce.readers.inputs import Progress
+from opreduce.ort.models.inputs import Progress
 
 if TYPE_CHECKING:
     import threading

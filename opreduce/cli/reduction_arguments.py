@@ -3,8 +3,8 @@
 import argparse
 
 from opreduce.api.ort import Options
-from opreduce.errors import InputError
-from opreduce.readers.inputs import OPTIMIZATION_LEVELS
+from opreduce.core.errors import InputError
+from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
 
 
 def add_root_argument(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from opreduce.api.size import SIZE_FORMATS, measure_size, render_size
 from opreduce.cli.output import emit, warn
-from opreduce.errors import InputError, excerpt
+from opreduce.core.errors import InputError, excerpt
 
 EXAMPLE = "opreduce size libonnxruntime.so --map libonnxruntime.map --format html > size.html"
 

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 
+from opreduce.core.errors import InputError
 from opreduce.cpp.tokens import Directive, Source
-from opreduce.errors import InputError
 
 NESTING_LIMIT = 256
 

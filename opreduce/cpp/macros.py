@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from opreduce.closure import closure
+from opreduce.core.closure import closure
 from opreduce.cpp.tokens import Directive, arguments, words_in
 
 DEPTH_LIMIT = 64

@@ -2,7 +2,7 @@
 
 import re
 
-from opreduce.closure import closure
+from opreduce.core.closure import closure
 from opreduce.cpp.macros import DEPTH_LIMIT
 from opreduce.cpp.program import File, Program
 from opreduce.cpp.tokens import arguments, without_literals

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from opreduce.closure import closure
+from opreduce.core.closure import closure
 from opreduce.cpp.outline import Item, Kind
 
 # No two of these are one type under two names.

@@ -2,11 +2,11 @@
 
 import re
 
-from opreduce.needs import EVERY_OP, Need
-from opreduce.onnx_types import ALL_TYPES
-from opreduce.ort.decide import Selection
-from opreduce.ort.possible_types import types_of_models
-from opreduce.ort.switches import flag_of, switches_of, types_disabled_by
+from opreduce.core.needs import EVERY_OP, Need
+from opreduce.ort.onnx_types import ALL_TYPES
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.possible_types import types_of_models
+from opreduce.ort.tables.switches import flag_of, switches_of, types_disabled_by
 
 _OPTION = re.compile(r"option\(onnxruntime_(DISABLE_\w+)")
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from opreduce.needs import EVERY_OP, Arg, Need, Needs
+from opreduce.core.needs import EVERY_OP, Arg, Need, Needs
 from opreduce.ort.checkout import CPU
-from opreduce.ort.decide import Selection
-from opreduce.ort.registry import Registration
 from opreduce.ort.schemas import known_ops, schema_at
-from opreduce.ort.type_control import Override, overrides
-from opreduce.ort.type_filter import required_types
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.registry import Registration
+from opreduce.ort.tables.type_control import Override, overrides
+from opreduce.ort.tables.type_filter import required_types
 
 _REQUIRED_AT_SITE = re.compile(
     r"ORT_SPECIFY_OP_KERNEL_ARG_REQUIRED_TYPES\w*\(\s*\w+,\s*\w+,\s*(\w+),(?:\s*\d+,)?\s*(Input|Output),\s*(\d+),([^)]*)\)"

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from opreduce.core.errors import InputError, did_you_mean, excerpt
+from opreduce.core.files import StrPath, read_source
+from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.cpp.tokens import Source
-from opreduce.errors import InputError, did_you_mean, excerpt
-from opreduce.files import StrPath, read_source
-from opreduce.needs import ONNX_DOMAIN
-from opreduce.onnx_types import ALL_TYPES, canonical_type
-from opreduce.ort.build.layout import GENERATED
 from opreduce.ort.in_place import Backup
+from opreduce.ort.onnx_types import ALL_TYPES, canonical_type
 
 CPU = "cpu"
 OVERRIDES = "onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
+GENERATED = "op_reduction.generated"
 KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
 TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
 

@@ -1,7 +1,7 @@
 """The part of a plan that concerns one op."""
 
-from opreduce.errors import InputError, did_you_mean, excerpt
-from opreduce.plan import Decision, Plan
+from opreduce.core.errors import InputError, did_you_mean, excerpt
+from opreduce.core.plan import Decision, Plan
 
 
 def explanation(plan: Plan, op: str, where: str) -> Plan:

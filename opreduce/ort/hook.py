@@ -2,7 +2,7 @@
 
 import libcst as cst
 
-from opreduce.errors import InputError
+from opreduce.core.errors import InputError
 
 _MARK = "# opreduce hook, in place of: "
 _HOOK = """\

@@ -4,9 +4,9 @@ import json
 import os
 from typing import NamedTuple
 
-from opreduce.errors import InputError
-from opreduce.files import read_bytes, read_source, source_bytes
-from opreduce.plan import Edit
+from opreduce.core.errors import InputError
+from opreduce.core.files import read_bytes, read_source, source_bytes
+from opreduce.core.plan import Edit
 
 BACKUP = ".opreduce-backup.json"
 FORMAT = 1

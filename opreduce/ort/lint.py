@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from opreduce.files import read_text
+from opreduce.core.files import read_text
+from opreduce.core.plan import Finding
 from opreduce.ort.checkout import CPU
-from opreduce.ort.registry import Registration, Registry
+from opreduce.ort.data import data_file
 from opreduce.ort.schemas import versions_of
-from opreduce.plan import Finding
+from opreduce.ort.tables.registry import Registration, Registry
 
-DEPRECATED = os.path.join(os.path.dirname(__file__), "deprecated.tsv")
+DEPRECATED = data_file("deprecated.tsv")
 
 _OPEN = 10**9
 

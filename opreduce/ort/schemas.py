@@ -1,13 +1,13 @@
-"""Which arguments of an op each type constraint binds. `python -m opreduce.ort.make_schemas` makes the data."""
+"""Which arguments of an op each type constraint binds. `python -m tools.make_schemas` makes the data."""
 
-import os
 from functools import cache
 from typing import NamedTuple
 
-from opreduce.files import read_text
-from opreduce.needs import Arg
+from opreduce.core.files import read_text
+from opreduce.core.needs import Arg
+from opreduce.ort.data import data_file
 
-DATA = os.path.join(os.path.dirname(__file__), "schemas.tsv")
+DATA = data_file("schemas.tsv")
 
 
 class Parameter(NamedTuple):

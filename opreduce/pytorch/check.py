@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from opreduce.needs import Need
-from opreduce.plan import Finding, Plan
+from opreduce.core.needs import Need
+from opreduce.core.plan import Finding, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
-from opreduce.torch_ops import EVERY_OVERLOAD, Selection, dtypes_of, without_overload
+from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, dtypes_of, without_overload
 
 
 def check_plan(selection: Selection, path: str, inputs: list[Selection], wanted: Selection) -> Plan:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from opreduce.closure import chain, closure
-from opreduce.needs import Needs, Origin
-from opreduce.plan import Decision, Finding, Plan
-from opreduce.torch_ops import EVERY_OVERLOAD, Selection, op_need, similar_op, without_overload
+from opreduce.core.closure import chain, closure
+from opreduce.core.needs import Needs, Origin
+from opreduce.core.plan import Decision, Finding, Plan
+from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, op_need, similar_op, without_overload
 
 BASE = "__BASE__"  # what every build needs
 TRAINING = "__ROOT__"  # what C++ code calls by itself

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from opreduce.needs import Need
+from opreduce.core.needs import Need
 
 _PORTABLE_NAMESPACES = ("aten", "dim_order_ops")
 # Kernels such as masked_fill's also switch on the type of their scalar, or on what it is promoted to.

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from opreduce.errors import did_you_mean, excerpt, one_slip_apart, shortened
-from opreduce.plan import Decision, Finding, Plan
+from opreduce.core.errors import did_you_mean, excerpt, one_slip_apart, shortened
+from opreduce.core.plan import Decision, Finding, Plan
+from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 from opreduce.pytorch.scanner import Registration
 from opreduce.pytorch.selection_files import open_ops
-from opreduce.torch_ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 
 _HINTS = 10  # a hint for more than a slip searches every registration
 

@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath, read_source
 from opreduce.cpp.macros import ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Directive, Source, blank, includes, without_literals
-from opreduce.errors import InputError
-from opreduce.files import StrPath, read_source
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
 _VARIANT_LIMIT = 100

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from opreduce.errors import InputError
-from opreduce.files import StrPath
-from opreduce.generated import generated_file
-from opreduce.needs import Needs
-from opreduce.plan import Decision, Plan
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath
+from opreduce.core.generated import generated_file
+from opreduce.core.needs import Needs
+from opreduce.core.plan import Decision, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
+from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, name_of, similar_op, without_overload
 from opreduce.pytorch.selection_files import WRITERS, open_ops
-from opreduce.torch_ops import EVERY_OVERLOAD, Selection, name_of, similar_op, without_overload
 
 _HINTS = 10  # a spelling hint searches every schema
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from opreduce.generated import cpp_string
-from opreduce.needs import Need
+from opreduce.core.generated import cpp_string
+from opreduce.core.needs import Need
 from opreduce.pytorch.dtypes import kernel_dtypes
-from opreduce.torch_ops import (
+from opreduce.pytorch.ops import (
     DEFAULT_KEY,
     DTYPE_NUMBERS,
     EVERY_OVERLOAD,

@@ -2,7 +2,7 @@
 
 import importlib
 
-from opreduce.plan import Plan
+from opreduce.core.plan import Plan
 
 FORMATS = ("text", "diff", "json", "markdown", "github", "html")
 

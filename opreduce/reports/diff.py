@@ -4,7 +4,7 @@ import difflib
 import io
 from collections.abc import Iterator
 
-from opreduce.plan import Edit, Plan
+from opreduce.core.plan import Edit, Plan
 
 _STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 

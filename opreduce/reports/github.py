@@ -1,6 +1,6 @@
 """Findings and warnings as annotations of a GitHub Actions job."""
 
-from opreduce.plan import Finding, Plan
+from opreduce.core.plan import Finding, Plan
 from opreduce.reports import encode_lines
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -10,7 +10,7 @@ from os.path import basename, dirname
 from string import Template
 from typing import Literal, NamedTuple
 
-from opreduce.plan import Plan
+from opreduce.core.plan import Plan
 
 
 class Column(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 
-from opreduce.plan import Decision, Plan
+from opreduce.core.plan import Decision, Plan
 
 
 def render(plan: Plan) -> bytes:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from opreduce.plan import Plan
+from opreduce.core.plan import Plan
 from opreduce.reports import encode_lines
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")

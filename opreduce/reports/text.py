@@ -1,6 +1,6 @@
 """The findings, and a few lines of summary."""
 
-from opreduce.plan import Plan
+from opreduce.core.plan import Plan
 from opreduce.reports import encode_lines
 
 

@@ -4,8 +4,8 @@ import importlib
 import os
 import warnings
 
-from opreduce.errors import InputError
-from opreduce.files import MIB, StrPath, read_bytes
+from opreduce.core.errors import InputError
+from opreduce.core.files import MIB, StrPath, read_bytes
 from opreduce.size.image import Image
 
 LIBRARY_LIMIT = 2048 * MIB

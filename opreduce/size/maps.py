@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from opreduce.errors import InputError, excerpt
-from opreduce.files import MIB, StrPath, read_text
+from opreduce.core.errors import InputError, excerpt
+from opreduce.core.files import MIB, StrPath, read_text
 from opreduce.size import image
 from opreduce.size.image import Image, Section, Symbol, in_file
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from opreduce.closure import closure
+from opreduce.core.closure import closure
 from opreduce.size.names import Registration, registration_in, scopes_of
 from opreduce.size.sources import KERNELS, Sources, Unit, component_named
 

@@ -3,8 +3,8 @@
 import json
 import os
 
-from opreduce.errors import InputError
-from opreduce.files import StrPath, read_text
+from opreduce.core.errors import InputError
+from opreduce.core.files import StrPath, read_text
 
 _FIX = "Save one with: opreduce reduce ... --format json > FILE"
 

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from opreduce.errors import InputError, did_you_mean, excerpt
-from opreduce.files import StrPath
-from opreduce.generated import cpp_string, generated_file
-from opreduce.needs import Needs
-from opreduce.plan import Decision, Plan
+from opreduce.core.errors import InputError, did_you_mean, excerpt
+from opreduce.core.files import StrPath
+from opreduce.core.generated import cpp_string, generated_file
+from opreduce.core.needs import Needs
+from opreduce.core.plan import Decision, Plan
 from opreduce.tensorflow.identifiers import RESERVED, identifiers, may_be_macro
-from opreduce.tf_ops import Argument, OpDef
+from opreduce.tensorflow.ops import Argument, OpDef
 
 NAMESPACE = "tfdml::ops"
 INCLUDE = "tfdml/runtime_adapter/op_defs.h"

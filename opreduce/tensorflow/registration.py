@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from opreduce.files import StrPath
-from opreduce.generated import cpp_string, generated_file
-from opreduce.needs import Need, Needs, Origin
-from opreduce.plan import Decision, Finding, Plan
-from opreduce.tf_ops import DOMAIN, Registered
+from opreduce.core.files import StrPath
+from opreduce.core.generated import cpp_string, generated_file
+from opreduce.core.needs import Need, Needs, Origin
+from opreduce.core.plan import Decision, Finding, Plan
+from opreduce.tensorflow.ops import DOMAIN, Registered
 
 KernelClasses = Mapping[str, set[str]]
 

@@ -40,7 +40,7 @@ def test_version_and_slips(cli):
 def test_a_quiet_reduce_loads_no_library(reduce_words):
     code = "import sys; from opreduce.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code, *reduce_words], text=True).split())
-    assert "opreduce.ort.tables" in modules
+    assert "opreduce.ort.tables.reduce" in modules
     assert modules.isdisjoint({"libcst", "rich", "yaml", "numpy", "dataclasses", "opreduce.cpp.reach"})
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from opreduce.readers.config import parse_config
+from opreduce.ort.config.parser import parse_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "opreduce"
 
 # A part may import the layers above its own line. Whatever is not listed is shared data and plumbing.
-LAYERS = ("cpp", "readers ort pytorch tensorflow reports", "size", "api", "cli", "__main__")
+LAYERS = ("core", "cpp formats reports", "cmake", "ort pytorch tensorflow", "size", "api", "cli", "__main__")
 LAYER_OF = {name: number for number, names in enumerate(LAYERS, start=1) for name in names.split()}
 
 

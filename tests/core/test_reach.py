@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from opreduce.core.files import read_source
 from opreduce.cpp.outline import Kind, outline
 from opreduce.cpp.program import Program
 from opreduce.cpp.reach import Reach, Rules
-from opreduce.files import read_source
 
 CASES = {
     "a call through a declaration": {

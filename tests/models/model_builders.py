@@ -5,7 +5,7 @@ import onnx
 import onnx.parser
 import onnxruntime
 
-from opreduce.readers.config import parse_config
+from opreduce.ort.config.parser import parse_config
 
 LEVELS = {
     "disable": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,

@@ -16,13 +16,13 @@ import onnxruntime
 from model_builders import LEVELS, ops_in, optimized, runtime_style
 from onnxruntime.tools.ort_format_model import create_config_from_models
 
-from opreduce.errors import InputError
-from opreduce.needs import Arg
-from opreduce.onnx_types import BY_NUMBER
-from opreduce.readers.config import parse_config
-from opreduce.readers.config_text import config_text
-from opreduce.readers.onnx_needs import OnnxReader
-from opreduce.readers.ort_needs import read_ort
+from opreduce.core.errors import InputError
+from opreduce.core.needs import Arg
+from opreduce.ort.config.parser import parse_config
+from opreduce.ort.config.text import config_text
+from opreduce.ort.models.onnx_needs import OnnxReader
+from opreduce.ort.models.ort_needs import read_ort
+from opreduce.ort.onnx_types import BY_NUMBER
 
 fbs = sys.modules["ort_flatbuffers_py.fbs"]  # the wheel's tools put it there
 

@@ -6,10 +6,10 @@ import sys
 import pytest
 from model_builders import conv, dense, model, ops_of, optimized, saved, types_of, unary
 
-from opreduce.needs import Arg, Need, Origin
-from opreduce.readers.config import ALL_OPS, parse_config
-from opreduce.readers.config_text import HEADER, config_text
-from opreduce.readers.inputs import input_files
+from opreduce.core.needs import Arg, Need, Origin
+from opreduce.ort.config.parser import ALL_OPS, parse_config
+from opreduce.ort.config.text import HEADER, config_text
+from opreduce.ort.models.inputs import input_files
 
 
 def merged(cli, tmp_path, *texts):
@@ -137,7 +137,7 @@ def test_the_written_config_is_never_narrower_than_a_need():
 
 
 @pytest.mark.parametrize(
-    ("name", "readers"), [("a.config", {"inputs", "config"}), ("a.ort", {"inputs", "config", "ort_needs"})]
+    ("name", "readers"), [("a.config", {"inputs", "parser"}), ("a.ort", {"inputs", "parser", "ort_needs"})]
 )
 def test_light_inputs_load_nothing_heavy(tmp_path, name, readers):
     (tmp_path / "a.config").write_text("ai.onnx;13;Abs")
@@ -145,12 +145,12 @@ def test_light_inputs_load_nothing_heavy(tmp_path, name, readers):
     code = """
 import sys
 before = set(sys.modules)
-from opreduce.readers.inputs import read_needs
+from opreduce.ort.models.inputs import read_needs
 read_needs(sys.argv[1:], with_types=True)
 print(*set(sys.modules) - before)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", code, tmp_path / name], text=True).split())
     assert not loaded & {"dataclasses", "pathlib", "rich", "onnx", "onnxruntime", "numpy", "flatbuffers", "subprocess"}
-    ours = {module.rpartition(".")[2] for module in loaded if module.startswith("opreduce.readers.")}
+    ours = {module.rpartition(".")[2] for module in loaded if module.startswith(("opreduce.ort.models.", "opreduce.ort.config."))}
     assert ours == readers if name == "a.config" else ours > readers
 
 

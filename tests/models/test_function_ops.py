@@ -2,10 +2,11 @@ import onnx
 import pytest
 from model_builders import ops_of, types_of
 
-from opreduce.needs import Needs
-from opreduce.readers import function_ops, make_data
-from opreduce.readers.config import parse_config
-from opreduce.readers.function_ops import with_function_bodies
+from opreduce.core.needs import Needs
+from opreduce.ort.config.parser import parse_config
+from opreduce.ort.models import function_ops
+from opreduce.ort.models.function_ops import with_function_bodies
+from tools import make_data
 
 
 def expanded(text, *lacking):

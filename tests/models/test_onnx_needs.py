@@ -20,13 +20,14 @@ from model_builders import (
     with_functions,
 )
 
-from opreduce.errors import InputError
-from opreduce.needs import Need, Origin
-from opreduce.readers import onnx_needs, protobuf, worker
-from opreduce.readers.inputs import read_needs
-from opreduce.readers.onnx_needs import OnnxReader
-from opreduce.readers.other_targets import with_other_processors
-from opreduce.readers.wheel import Wheel
+from opreduce.core.errors import InputError
+from opreduce.core.needs import Need, Origin
+from opreduce.formats import protobuf
+from opreduce.ort.models import onnx_needs, worker
+from opreduce.ort.models.inputs import read_needs
+from opreduce.ort.models.onnx_needs import OnnxReader
+from opreduce.ort.models.other_targets import with_other_processors
+from opreduce.ort.models.package import Wheel
 
 CUSTOM = ', "my": 2'
 

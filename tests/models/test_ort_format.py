@@ -17,13 +17,13 @@ from model_builders import (
     types_of,
 )
 
-from opreduce.errors import InputError
-from opreduce.readers.flatbuffer import Flatbuffer
-from opreduce.readers.model_graph import link, needs_of
-from opreduce.readers.onnx_format import parse_onnx
-from opreduce.readers.ort_format import parse_ort
-from opreduce.readers.ort_needs import read_ort
-from opreduce.readers.protobuf import Message, WireError
+from opreduce.core.errors import InputError
+from opreduce.formats.flatbuffer import Flatbuffer
+from opreduce.formats.protobuf import Message, WireError
+from opreduce.ort.models.model_graph import link, needs_of
+from opreduce.ort.models.onnx_format import parse_onnx
+from opreduce.ort.models.ort_format import parse_ort
+from opreduce.ort.models.ort_needs import read_ort
 
 
 def read(path):

@@ -9,8 +9,8 @@ from model_coverage import coverage
 
 from opreduce.api import write
 from opreduce.api.models import config
-from opreduce.readers.optimizer_sources import could_make, shipped_optimizers
-from opreduce.readers.ort_format import SLOTS
+from opreduce.ort.models.optimizer_sources import could_make, shipped_optimizers
+from opreduce.ort.models.ort_format import SLOTS
 
 # Fields that the schema's first versions lack.
 LATER = {"runtime_optimizations", "produced_op_ids"}

@@ -12,13 +12,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from opreduce.api.ort import Options, select
+from opreduce.core.files import read_source
 from opreduce.cpp.tokens import Source
-from opreduce.files import read_source
 from opreduce.ort.checkout import OVERRIDES, Checkout
-from opreduce.ort.registry import Registry
-from opreduce.ort.scanner import scan
-from opreduce.ort.type_control import overrides
+from opreduce.ort.options import Options
+from opreduce.ort.selecting import select
+from opreduce.ort.tables.registry import Registry
+from opreduce.ort.tables.scanner import scan
+from opreduce.ort.tables.type_control import overrides
 
 TYPES = ("float", "double", "int32_t", "int64_t", "uint8_t", "int8_t", "MLFloat16", "bool")
 RUN = """

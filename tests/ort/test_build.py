@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from opreduce.ort.build import cache
+from opreduce.cmake import cache
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sources are reduced for Linux")
 

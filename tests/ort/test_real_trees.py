@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from opreduce.api.ort import Options, hook, reduce
-from opreduce.needs import ONNX_DOMAIN, Arg, Need, Needs, Origin
-from opreduce.onnx_types import canonical_type
+from opreduce.core.needs import ONNX_DOMAIN, Arg, Need, Needs, Origin
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.decide import Selection
 from opreduce.ort.hook import without_hook
-from opreduce.ort.registry import Registry
-from opreduce.ort.type_filter import required_types
+from opreduce.ort.onnx_types import canonical_type
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.registry import Registry
+from opreduce.ort.tables.type_filter import required_types
 
 
 def test_cases(check_case, path_from_env, tmp_path):

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from opreduce import torch_ops
 from opreduce.api import torch
-from opreduce.errors import InputError
-from opreduce.graph import Operand, Output
-from opreduce.readers import torch_archive, torch_trace
-from opreduce.torch_ops import dtypes_of, without_overload
+from opreduce.core.errors import InputError
+from opreduce.core.graph import Operand, Output
+from opreduce.pytorch import ops as torch_ops
+from opreduce.pytorch.ops import dtypes_of, without_overload
+from opreduce.pytorch.readers import archive as torch_archive
+from opreduce.pytorch.readers import trace as torch_trace
 
 DATA = Path(__file__).parent / "data"
 FOLDERS = [DATA, *map(Path, filter(None, [os.environ.get("OPREDUCE_TORCH_MODELS")]))]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from opreduce.api import torch
-from opreduce.errors import InputError
+from opreduce.core.errors import InputError
 
 DATA = Path(__file__).parent / "data"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from opreduce import writer
 from opreduce.api import torch
+from opreduce.core import writer
 
 DATA = Path(__file__).parent / "data"
 

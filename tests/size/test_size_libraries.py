@@ -12,7 +12,7 @@ import pytest
 from size_builds import SOURCE, TOOLCHAINS, build, run
 
 from opreduce.api.size import measure_size
-from opreduce.errors import InputError
+from opreduce.core.errors import InputError
 from opreduce.size import names
 from opreduce.size.owners import Owners
 from opreduce.size.sources import Sources
@@ -273,7 +273,7 @@ def test_short_tables_still_add_up(link, cli):
 
 def test_a_plan_gives_the_reasons(link, cli, tmp_path):
     from opreduce import reports
-    from opreduce.plan import Decision, Plan
+    from opreduce.core.plan import Decision, Plan
 
     kept = Decision("cpu Add 13+", True, "needed by app.config:3", facts={"kind": "entry", "op": "Add"})
     (tmp_path / "plan").write_bytes(reports.render(Plan(decisions=(kept,)), "json"))

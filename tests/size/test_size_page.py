@@ -10,7 +10,7 @@ from size_builds import build
 
 from opreduce import reports
 from opreduce.api.size import measure_size, render_size
-from opreduce.plan import Decision, Edit, Finding, Plan
+from opreduce.core.plan import Decision, Edit, Finding, Plan
 
 HOSTILE = [
     "</script><script>window.ran = 1</script>",

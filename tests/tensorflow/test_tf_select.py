@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from opreduce.api import tf
-from opreduce.errors import InputError
+from opreduce.core.errors import InputError
 
 DATA = Path(__file__).parent / "data"
 FOLDERS = [DATA, *map(Path, filter(None, [os.environ.get("OPREDUCE_TF_MODELS")]))]

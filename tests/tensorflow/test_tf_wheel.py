@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from opreduce import writer
 from opreduce.api import tf
-from opreduce.readers.tf_registration import read_registration_header
+from opreduce.core import writer
+from opreduce.tensorflow.readers.registration import read_registration_header
 
 DATA = Path(__file__).parent / "data"
 SAVE_OP_LIST = """import sys

@@ -1,0 +1,1 @@
+"""What every runtime shares: needs, plans, the graph, errors, and reading and writing files."""

@@ -1,0 +1,1 @@
+"""The reduced-build config: its parser and its writer."""

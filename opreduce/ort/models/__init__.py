@@ -1,0 +1,1 @@
+"""From .onnx and .ort models to needs."""

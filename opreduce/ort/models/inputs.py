@@ -1,0 +1,113 @@
+"""Needs from any mix of configs, models and folders of models. A model's reader loads when one is met."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+from opreduce.core.errors import InputError, did_you_mean
+from opreduce.core.files import StrPath
+from opreduce.core.needs import Needs
+from opreduce.ort.config.parser import read_config
+
+OPTIMIZATION_LEVELS = ("disable", "basic", "extended", "all")
+
+Progress = Callable[[int, int, str], None]  # files done, files in all, the file now being read
+
+_MODEL_SUFFIXES = (".onnx", ".ort")
+
+
+def read_needs(
+    paths: Iterable[StrPath],
+    *,
+    with_types: bool,
+    optimization_level: str = "all",
+    ort_root: StrPath | None = None,
+    progress: Progress | None = None,
+) -> Needs:
+    """What the inputs need together. A need from a model has an origin without a line."""
+    return Needs.union(read_each(paths, with_types, optimization_level, ort_root, progress).values())
+
+
+def read_each(
+    paths: Iterable[StrPath],
+    with_types: bool,
+    optimization_level: str = "all",
+    ort_root: StrPath | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Needs]:
+    """What each file needs."""
+    if optimization_level not in OPTIMIZATION_LEVELS:
+        raise InputError("optimization_level", f"must be one of {', '.join(OPTIMIZATION_LEVELS)}.")
+    files = input_files(paths)
+    found: dict[str, Needs] = {}
+    optimizer = None
+    try:
+        for path in files:
+            if progress:
+                progress(len(found), len(files), path)
+            kind = kind_of(path)
+            if kind == "config":
+                found[path] = read_config(path, with_types=with_types)
+            elif kind == "ort":
+                from opreduce.ort.models.ort_needs import read_ort
+
+                found[path] = read_ort(path, with_types=with_types)
+            else:
+                from opreduce.ort.models.worker import OnnxWorker
+
+                optimizer = optimizer or OnnxWorker(with_types, optimization_level, ort_root)
+                found[path] = optimizer.read(path)
+    finally:
+        if optimizer:
+            optimizer.close()
+    return found
+
+
+def input_files(paths: Iterable[StrPath]) -> list[str]:
+    """The files that the inputs stand for. A folder stands for the models below it."""
+    files: list[str] = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
+        if os.path.isdir(path):
+            models = list(_models_in(path))
+            if not models:
+                raise InputError(path, "holds no .onnx or .ort model. Name a folder that does, or name each config.")
+            files += models
+        elif os.path.exists(path):
+            files.append(path)
+        else:
+            folder, name = os.path.split(path)
+            hint = did_you_mean(name, os.listdir(folder or ".")) if os.path.isdir(folder or ".") else ""
+            raise InputError(path, f"does not exist.{hint or ' Check the path.'}")
+    return list(dict.fromkeys(files))
+
+
+def kind_of(path: str) -> str:
+    """Whether a file is an "ort" model, an "onnx" model or a "config": by its first bytes, then by its name."""
+    head = b""
+    if os.path.isfile(path) and os.access(path, os.R_OK):  # a look into a pipe would use it up
+        with open(path, "rb") as file:
+            head = file.read(8)
+    if head[4:] == b"ORTM" and b"\0" in head:
+        return "ort"
+    if path.lower().endswith(_MODEL_SUFFIXES):
+        return path.lower().rpartition(".")[2]
+    return "onnx" if head.startswith(b"\x08") else "config"  # a model starts with its ir_version field
+
+
+def _models_in(top: str) -> Iterator[str]:
+    """Hidden names are passed over: .git, .venv, and the ._ files that macOS leaves in archives."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(error.filename, f"cannot be read ({error.strerror}). Fix that, or name the models.")
+
+    visited = set()
+    for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(files):
+            if name.lower().endswith(_MODEL_SUFFIXES) and not name.startswith("."):
+                yield os.path.join(folder, name)

@@ -1,0 +1,118 @@
+"""The installed onnxruntime wheel: what it knows, and what its optimizer makes of a model."""
+
+import importlib
+import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from opreduce.core.errors import InputError, excerpt
+from opreduce.core.needs import ONNX_DOMAIN
+from opreduce.ort.models.onnx_rewrite import Copy
+from opreduce.ort.onnx_types import canonical_type
+
+_LEVELS = {
+    "disable": "ORT_DISABLE_ALL",
+    "basic": "ORT_ENABLE_BASIC",
+    "extended": "ORT_ENABLE_EXTENDED",
+    "all": "ORT_ENABLE_ALL",
+}
+_FATAL_ONLY = 4
+_CPU = "CPUExecutionProvider"
+# The status code, then the C++ place and signature of a failed check.
+_NOISE = re.compile(
+    r"^\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h):\d+ [^()]*\(.*?\)(?: const)?(?: \[with .*?\])? "
+)
+
+
+class Refusal(Exception):
+    """The wheel did not load a model."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(" ".join(_NOISE.sub("", str(error)).split())[:400].rstrip("."))
+        # Another provider may have the kernel, and another machine the memory.
+        self.blames_model = type(error).__name__ != "NotImplemented" and "bad_alloc" not in str(error)
+
+
+class Wheel:
+    def __init__(self, scratch: str) -> None:
+        try:
+            self._runtime = importlib.import_module("onnxruntime")
+            self._bindings = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+        except ImportError as error:
+            why = excerpt(str(error)) if str(error) else "its native module does not load"
+            fix = "Install it again: pip install --force-reinstall onnxruntime"
+            raise InputError("onnxruntime", f"is installed, but cannot be imported ({why}). {fix}") from None
+        self._runtime.set_default_logger_severity(_FATAL_ONLY)
+        self._scratch = os.path.realpath(scratch)
+        self.version: str = self._runtime.__version__
+        # Older wheels find external data only from a model's file. Newer ones refuse data outside its folder.
+        self._needs_file = tuple(map(int, self.version.split(".")[:2])) < (1, 23)
+        self._schemas: dict[tuple[str, str], dict[int, Any]] = {}
+        for schema in self._bindings.get_all_operator_schema():
+            self._schemas.setdefault((schema.domain or ONNX_DOMAIN, schema.name), {})[schema.since_version] = schema
+        self._since: dict[tuple[str, str, int | None], int] = {}
+
+    @cached_property
+    def cpu_ops(self) -> set[tuple[str, str]]:
+        kernels = self._bindings.get_all_opkernel_def()
+        return {(kernel.domain or ONNX_DOMAIN, kernel.op_name) for kernel in kernels if kernel.provider == _CPU}
+
+    @cached_property
+    def newest_opsets(self) -> dict[str, int]:
+        newest: dict[str, int] = {}
+        for (domain, _), versions in self._schemas.items():
+            newest[domain] = max(newest.get(domain, 0), *versions)
+        return newest
+
+    @cached_property
+    def ops(self) -> set[tuple[str, str]]:
+        return set(self._schemas)
+
+    def since_version(self, domain: str, op: str, opset: int | None) -> int:
+        """A domain that the model does not import is at its newest. What the wheel cannot tell stays as it is."""
+        if (domain, op, opset) not in self._since:
+            newest = self.newest_opsets.get(domain, 1)
+            wanted = newest if opset is None else opset
+            earlier = [since for since in self._schemas.get((domain, op), ()) if since <= wanted <= newest]
+            self._since[domain, op, opset] = max(earlier, default=wanted)
+        return self._since[domain, op, opset]
+
+    def input_types(self, domain: str, op: str, since: int, position: int) -> set[str | None] | None:
+        """The types that the schema allows an input; None if that is not known."""
+        schema = self._schemas.get((domain, op), {}).get(since)
+        if schema is None or not schema.inputs:
+            return None
+        return set(map(canonical_type, schema.inputs[min(position, len(schema.inputs) - 1)].types))
+
+    def data_folder(self, path: str) -> str:
+        """What a copy of this model must give the locations of its weights relative to."""
+        # Model stores keep a model and its data as links into other folders, which only the root holds both of.
+        return self._scratch if self._needs_file else os.path.splitdrive(os.path.realpath(path))[0] + os.sep
+
+    def save(self, model: Copy, level: str, settings: Mapping[str, str], suffix: str) -> str:
+        """Load the model as an application would, and return a file with the graph that would run."""
+        options = self._runtime.SessionOptions()
+        options.graph_optimization_level = getattr(self._runtime.GraphOptimizationLevel, _LEVELS[level])
+        options.optimized_model_filepath = os.path.join(self._scratch, "optimized" + suffix)
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Nothing is run, and planning the reuse of memory takes time that is quadratic in the nodes.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
+        options.log_severity_level = _FATAL_ONLY
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", model.folder)
+        for key, value in settings.items():
+            options.add_session_config_entry(key, value)
+        disabled = set(settings.get("optimization.disable_specified_optimizers", "").split())
+        source: bytes | str = model.encoded
+        if self._needs_file:
+            source = os.path.join(model.folder, "copy.onnx")
+            with open(source, "wb") as file:
+                file.write(model.encoded)
+        try:
+            session = self._bindings.InferenceSession(options, source, self._needs_file, False)
+            session.initialize_session([_CPU], [{}], disabled)
+        except Exception as error:  # the wheel's errors share no base class
+            raise Refusal(error) from None
+        return str(options.optimized_model_filepath)

@@ -1,0 +1,1 @@
+"""The rewrites of the runtime's sources, one to a file."""

@@ -1,0 +1,1 @@
+"""The step that CMake runs when it has configured a build."""

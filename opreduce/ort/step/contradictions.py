@@ -1,0 +1,46 @@
+"""Stops a build whose flags take away what the reduction keeps."""
+
+from collections.abc import Mapping
+
+from opreduce.cmake.description import Build
+from opreduce.core.errors import InputError
+from opreduce.core.needs import Need
+from opreduce.cpp.program import Program
+from opreduce.ort.step.folder import BuildFolder
+from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.registry import Registration
+from opreduce.ort.tables.rules import layout_needs
+from opreduce.ort.tables.switches import CONTRIB_SWITCH, flag_of, switches_of, types_disabled_by
+
+
+def refuse_contradictions(
+    selection: Selection, build: Build, folder: BuildFolder, settings: Mapping[str, str | bool | None]
+) -> None:
+    defined = {name for target in build.core for name in build.definitions_of(target)}
+    is_basic = "ORT_MINIMAL_BUILD" in defined and "ORT_EXTENDED_MINIMAL_BUILD" not in defined
+    if not is_basic and not selection.layout_needs and any(layout_needs(selection.registry)):
+        raise InputError(
+            folder.generated,
+            "was made for a basic minimal build, but this build is extended or full and may add ops of its own. "
+            "Run opreduce reduce again with --is_extended_minimal_build_or_higher.",
+        )
+    checkout = selection.registry.checkout
+    paths = [file.source.path for file in selection.registry.files]
+    tables = Program(paths, [], {**settings, **dict.fromkeys(defined, True)}, checkout.text, lambda path: False)
+
+    def disabling(one: Registration) -> set[str]:
+        hidden = tables.files[one.source.path].is_hidden(one.entry.start)
+        return {name for name in switches_of(one) & defined if hidden or name == CONTRIB_SWITCH}
+
+    for need in selection.certain:
+        switches = [disabling(one) for one in selection.serving(need)]
+        if switches and all(switches):
+            _refuse(need, need.op, min(switches[0]))
+        # A global list says what may be there, not what is.
+        for switch in sorted(defined) if need.types else ():
+            if disabled := sorted(types_disabled_by(switch, need.listed_types)):
+                _refuse(need, f"the type {disabled[0]}", switch)
+
+
+def _refuse(need: Need, what: str, switch: str) -> None:
+    raise InputError(need.origin, f"needs {what}, but this build sets onnxruntime_{switch}. Remove {flag_of(switch)}.")

@@ -1,0 +1,37 @@
+"""Which macros a build is known to define, or to leave undefined."""
+
+import glob
+import os
+import re
+
+from opreduce.cmake.description import Build
+from opreduce.core.files import read_source
+from opreduce.ort.checkout import Checkout
+
+# These name a system, a compiler or a processor, so no flag of a single file changes them.
+_PLATFORMS = """
+    _WIN32 _WIN64 WIN32 _MSC_VER __MINGW32__ __APPLE__ __ANDROID__ __linux__ __FreeBSD__ __OpenBSD__ __NetBSD__ _AIX
+    __EMSCRIPTEN__ __wasm__ __wasm_simd128__ __wasm_relaxed_simd__ __clang__ __GNUC__ __CUDACC__ __NVCC__ __HIPCC__
+    __cplusplus __x86_64__ __i386__ __aarch64__ __arm__ __powerpc64__ __powerpc__ __PPC64__ __VSX__ __s390x__ __riscv
+    __loongarch64 __loongarch__ _M_AMD64 _M_X64 _M_IX86 _M_ARM _M_ARM64 _M_ARM64EC _M_HYBRID_X86_ARM64
+""".split()  # noqa: SIM905
+_DEFINING = re.compile(r"-D(\w+)|_definitions\s*\(([^()]*)\)", re.IGNORECASE)
+_MACRO = re.compile(r"(?:-D|\b)([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b")
+
+
+def cmake_files(checkout: Checkout) -> list[str]:
+    folder = glob.escape(checkout.path("cmake"))
+    return sorted([*glob.glob(os.path.join(folder, "*.cmake")), checkout.path("cmake/CMakeLists.txt")])
+
+
+def macro_settings(checkout: Checkout, build: Build) -> dict[str, str | bool | None]:
+    """A macro that the checkout's CMake files can define, and that no flag mentions, is undefined."""
+    text = " ".join(map(read_source, cmake_files(checkout)))
+    controlled = set(_MACRO.findall(" ".join(part for match in _DEFINING.findall(text) for part in match)))
+    # Provider switches are put together from lists.
+    controlled.update(re.findall(r"\bonnxruntime_((?:USE|ENABLE|DISABLE)_\w+)", text))
+    controlled.add("SHARED_PROVIDER")  # only a provider's own library defines it
+    settings: dict[str, str | bool | None] = dict.fromkeys(controlled - build.words, False)
+    if predefined := set(filter(None, build.variables["PREDEFINED"].split(";"))):
+        settings |= {name: name in predefined for name in _PLATFORMS if name not in build.words}
+    return settings | build.definitions

@@ -1,0 +1,1 @@
+"""Reducing the kernel registration tables and the type overrides."""

@@ -1,0 +1,96 @@
+"""The type overrides of untyped kernels, injected between the checkout's markers."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opreduce.core.errors import InputError
+from opreduce.core.needs import EVERY_OP, Arg, Need
+from opreduce.cpp.tokens import arguments
+from opreduce.ort.checkout import CPU, OVERRIDES, Checkout
+from opreduce.ort.tables.borrowers import borrowing_ops
+from opreduce.ort.tables.decide import Selection
+
+_SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
+_SITE = re.compile(_SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
+_SITE_OP = re.compile(_SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
+_BETWEEN_MARKERS = re.compile(
+    r"@@insertion_point_begin\(allowed_types\)@@[^\n]*?(\r?\n)(.*?)^[^\n]*@@insertion_point_end\(allowed_types\)@@",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+class Site(NamedTuple):
+    domain: str  # the constant
+    op: str
+    arg: Arg
+
+
+class Override(NamedTuple):
+    site: Site | None  # None: every site
+    types: frozenset[str]
+
+    @property
+    def code(self) -> str:
+        types = ", ".join(sorted(self.types))
+        if self.site is None:
+            return f"ORT_SPECIFY_OP_KERNEL_GLOBAL_ALLOWED_TYPES({types});"
+        domain, op, (direction, position) = self.site
+        return f"{_SITE_PREFIX}ALLOWED_TYPES({domain}, {op}, {direction}, {position}, {types});"
+
+
+def overrides(selection: Selection) -> list[Override]:
+    checkout, needs = selection.registry.checkout, list(selection.needs)
+    if not any(need.limits_types for need in needs):
+        return []
+    if all(need.allowed is not None for need in needs):
+        found = [Override(None, frozenset().union(*(need.allowed or () for need in needs)))]
+    else:
+        wanted = ((site, _types_at(selection, site, path)) for site, path in sorted(_sites(selection).items()))
+        found = [Override(site, types) for site, types in wanted if types is not None]
+    # A type from a later release would not compile.
+    return [Override(site, types & checkout.types) for site, types in found if types & checkout.types]
+
+
+def inject(checkout: Checkout, found: list[Override]) -> str:
+    text = checkout.text(OVERRIDES)
+    if not found:
+        return text
+    match = _BETWEEN_MARKERS.search(text)
+    if match is None:
+        raise InputError(checkout.path(OVERRIDES), "lacks the @@insertion_point markers. Restore the file.")
+    return text[: match.start(2)] + "".join(override.code + match[1] for override in found) + text[match.end(2) :]
+
+
+def _sites(selection: Selection) -> dict[Site, str]:
+    """The sites of the needed ops, each with its file."""
+    checkout, ops = selection.registry.checkout, {need.op for need in selection.needs if need.limits_types}
+    return {
+        site: path
+        for path in checkout.provider_files(CPU)
+        if path.endswith(".cc") and _SITE_PREFIX in checkout.text(path)
+        if EVERY_OP in ops or not ops.isdisjoint(_SITE_OP.findall(checkout.text(path)))
+        for site in _sites_in(checkout.source(path).code)
+    }
+
+
+def _sites_in(code: str) -> Iterator[Site]:
+    for match in _SITE.finditer(code):
+        values, _ = arguments(code, match.end()) or ([], 0)
+        direction, position, *_ = *values[3 if match[1] else 4 :], "", ""
+        if direction in ("Input", "Output") and position.isdecimal():
+            yield Site(values[1], values[2], Arg("Input" if direction == "Input" else "Output", int(position)))
+
+
+def _types_at(selection: Selection, site: Site, path: str) -> frozenset[str] | None:
+    """Every type that the site's code may meet; None if that is not limited."""
+    domain = selection.registry.checkout.domains.get(site.domain, "")
+    own = [need.types_of(site.arg) for need in selection.needs.of(domain, site.op)]
+    if not own or None in own:
+        return None
+    borrowers: list[Need] = [need for op in borrowing_ops(selection, path, site.op) for need in selection.needs.of(*op)]
+    if any(need.types_of(site.arg) is None for need in borrowers):
+        return None
+    if selection.layout_needs.of(domain, site.op):
+        borrowers = list(selection.needs)  # a layout change moves the tensors of any other op
+    return frozenset().union(*filter(None, own), *(need.listed_types for need in borrowers))

@@ -1,0 +1,1 @@
+"""From PyTorch's and ExecuTorch's files to a selection."""

@@ -1,0 +1,1 @@
+"""From TensorFlow's files to ops and kernel classes."""

@@ -1,0 +1,66 @@
+"""The ops of a GraphDef, a MetaGraphDef or a SavedModel, with those of its function library."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from opreduce.core.errors import InputError, excerpt
+from opreduce.core.files import StrPath
+from opreduce.core.needs import Need, Needs, Origin
+from opreduce.formats.mapped import mapped_model
+from opreduce.formats.proto_fields import Message, Schema, is_text, last, read_message
+from opreduce.tensorflow.ops import DOMAIN
+
+_WHAT = "a GraphDef or a SavedModel"
+OP_NAME = re.compile(r"[A-Za-z_][\w>]{0,255}", re.ASCII)
+
+_NODE: Schema = {"name": (1, None), "op": (2, None)}
+_FUNCTION: Schema = {"signature": (1, {"name": (1, None)}), "node_def": (3, _NODE)}
+_GRAPH: Schema = {"node": (1, _NODE), "library": (2, {"function": (1, _FUNCTION)})}
+_META_GRAPH: Schema = {"graph_def": (2, _GRAPH)}
+_SAVED_MODEL: Schema = {"meta_graphs": (2, _META_GRAPH)}
+
+
+def read_graph(path: StrPath) -> Needs:
+    where = _model_file(os.fspath(path))
+    with mapped_model(where) as data:
+        if data[4:8] == b"TFL3" or data[:4] in (b"PK\3\4", b"\x89HDF"):
+            raise InputError(where, f"is a TFLite or Keras file, not {_WHAT}. Export a SavedModel.")
+        if is_text(data):
+            schema: Schema = {**_GRAPH, **_META_GRAPH, **_SAVED_MODEL}
+        elif data[0] == 0x08 or os.path.basename(where) == "saved_model.pb":  # it starts with its schema version
+            schema = _SAVED_MODEL
+        else:
+            schema = _META_GRAPH if where.endswith(".meta") else _GRAPH
+        root = read_message(data, schema, where, _WHAT)
+    metas = root.get("meta_graphs", [root])
+    needs = Needs(need for meta in metas for graph in meta.get("graph_def", [meta]) for need in _needs(graph, where))
+    if not needs:
+        raise InputError(where, f"has no nodes. Pass {_WHAT}.")
+    return needs
+
+
+def _model_file(path: str) -> str:
+    if not os.path.isdir(path):
+        return path
+    for name in ("saved_model.pb", "saved_model.pbtxt"):
+        if os.path.isfile(os.path.join(path, name)):
+            return os.path.join(path, name)
+    raise InputError(path, "has no saved_model.pb. Name the SavedModel's own folder, or a GraphDef file.")
+
+
+def _needs(graph: Message, where: str) -> Iterator[Need]:
+    functions = [function for library in graph.get("library", ()) for function in library.get("function", ())]
+    names = [last(function.get("signature", [{}])[-1], "name") for function in functions]
+    bodies = [("", graph.get("node", []))]
+    bodies += [(f" of {name}", function.get("node_def", [])) for name, function in zip(names, functions, strict=True)]
+    seen = set(names)  # a node may call a function by its name
+    for suffix, nodes in bodies:
+        for node in nodes:
+            op = last(node, "op")
+            if op not in seen or not op:
+                seen.add(op)
+                if not OP_NAME.fullmatch(op):
+                    cause = f"the node {excerpt(last(node, 'name'))} has the op {excerpt(op)}. Is it {_WHAT}?"
+                    raise InputError(where, cause)
+                yield Need(DOMAIN, op, None, Origin(where, detail=f"node {last(node, 'name')}{suffix}"))

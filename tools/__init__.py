@@ -1,0 +1,1 @@
+"""Scripts that regenerate the data that the package ships."""
