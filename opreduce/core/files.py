@@ -1,6 +1,8 @@
 """Reading input files, within a size limit."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from opreduce.core.errors import InputError
 
@@ -8,6 +10,33 @@ StrPath = str | os.PathLike[str]
 
 MIB = 1 << 20
 TEXT_LIMIT = 64 * MIB
+
+# The bytes of each file that was read, or None for one that was looked for and not found.
+Seen = dict[str, bytes | None]
+_recordings: list[Seen] = []
+
+
+@contextmanager
+def recording() -> Iterator[Seen]:
+    """Notes what the enclosed code learns from files, so that a cache can depend on exactly that."""
+    seen: Seen = {}
+    _recordings.append(seen)
+    try:
+        yield seen
+    finally:
+        _recordings.pop()
+
+
+def is_file(path: str) -> bool:
+    found = os.path.isfile(path)
+    if not found:
+        _note(path, None)
+    return found
+
+
+def _note(path: StrPath, content: bytes | None) -> None:
+    for seen in _recordings:
+        seen.setdefault(os.fspath(path), content)
 
 
 def read_bytes(path: StrPath, limit: int = TEXT_LIMIT) -> bytes:
@@ -21,6 +50,7 @@ def read_bytes(path: StrPath, limit: int = TEXT_LIMIT) -> bytes:
         raise InputError(os.fspath(path), f"cannot be read ({error.strerror}). Check the path.") from None
     if content is None:
         raise InputError(os.fspath(path), f"is larger than the limit of {limit // MIB} MiB. Is it the right file?")
+    _note(path, content)
     return content
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, reduce
 from operator import or_
 
+from opreduce.core.files import is_file
 from opreduce.cpp.conditions import holds
 from opreduce.cpp.macros import Macro
 from opreduce.cpp.tokens import Directive, Source, blank, without_literals
@@ -104,7 +105,7 @@ class Program:
         for key in ((os.path.dirname(includer), name), ("", name)):
             if key not in self._found:
                 candidates = (os.path.join(folder, name) for folder in ([key[0]] if key[0] else self._folders))
-                self._found[key] = next(map(os.path.normpath, filter(os.path.isfile, candidates)), None)
+                self._found[key] = next(map(os.path.normpath, filter(is_file, candidates)), None)
             if self._found[key]:
                 return self._found[key]
         return None
