@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from opreduce.core.errors import InputError, excerpt
 from opreduce.core.files import StrPath
+from opreduce.core.generated import generated_file
 from opreduce.core.needs import EVERY_OP, Needs
-from opreduce.core.plan import Edit, Plan
+from opreduce.core.plan import Plan
+from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.config.text import config_text, is_writable, keeps_global_types
 from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_needs
 
@@ -44,7 +46,7 @@ def config(
     ops = {(need.domain, need.op) for need in needs}
     count = "every op" if (EVERY_OP, EVERY_OP) in ops else f"{len(ops):,} op{'s' * (len(ops) != 1)}"
     return Plan(
-        edits=() if path is None else (Edit(os.path.realpath(path), text.encode(errors="surrogateescape")),),
+        edits=() if path is None else (generated_file(path, text, CONFIG, files),),
         summary=(f"{path or 'config'}: {count}",),
         warnings=(*needs.warnings, *_lost_global_types(needs), *_unwritable(needs)),
         facts={"config": text},

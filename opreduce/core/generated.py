@@ -4,25 +4,23 @@ import os
 import re
 from collections.abc import Iterable
 
-from opreduce.core.errors import InputError
-from opreduce.core.files import StrPath, read_bytes
-from opreduce.core.plan import Edit
+from opreduce.core.files import StrPath
+from opreduce.core.plan import Edit, OutputKind
+from opreduce.core.writer import replaceable_content
 
 
-def generated_file(path: StrPath, text: str, inputs: Iterable[StrPath] = ()) -> Edit:
-    """A mistyped output name must not cost a model: an input or a binary file is never replaced."""
-    where = os.fspath(path)
-    original = b""
-    if os.path.isfile(where):
-        if any(os.path.exists(one) and os.path.samefile(one, where) for one in inputs):
-            raise InputError(where, "is an input, and would be overwritten. Name another output.")
-        original = read_bytes(where)
-        if b"\0" in original:
-            raise InputError(where, "is a binary file, and would be overwritten. Name another output.")
-    label = (
-        os.path.relpath(where) if os.path.abspath(where).startswith(os.getcwd() + os.sep) else os.path.basename(where)
-    )
-    return Edit(where, text.encode(), original, label.replace(os.sep, "/"))
+def generated_file(path: StrPath, text: str, kind: OutputKind, inputs: Iterable[StrPath]) -> Edit:
+    """The Edit of an output that the user named. The writer lets it replace only an empty file, or one of its kind."""
+    where = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
+    content = text.encode(errors="surrogateescape")
+    edit = Edit(where, content, label=shown_path(where), kind=kind, inputs=tuple(map(os.fspath, inputs)))
+    return edit._replace(original=replaceable_content(edit))
+
+
+def shown_path(path: str) -> str:
+    """A file's name in a report, the same on any machine: from the current folder, or else without its folders."""
+    is_below = os.path.abspath(path).startswith(os.path.join(os.getcwd(), ""))
+    return os.path.relpath(path).replace(os.sep, "/") if is_below else os.path.basename(path)
 
 
 def cpp_string(text: str) -> str:

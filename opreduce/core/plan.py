@@ -5,11 +5,21 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 
+class OutputKind(NamedTuple):
+    """How to tell that a file is an earlier output of one kind, and so may be replaced. Patterns are multi-line."""
+
+    name: str  # for messages: "a config"
+    mark: str  # a pattern that each such file holds
+    foreign: str | None = None  # a pattern that no such file holds
+
+
 class Edit(NamedTuple):
     path: str
     content: bytes | None  # None: delete the file
     original: bytes = b""  # what a diff compares the content with
     label: str | None = None  # the file's name in a diff; None: left out of diffs
+    kind: OutputKind | None = None  # set for each file that the user names; see `generated_file`
+    inputs: tuple[str, ...] = ()  # the files that it is made from, and so must not replace
 
 
 class Decision(NamedTuple):

@@ -1,12 +1,14 @@
 """The only code that writes. A file or a generated folder is replaced in one step, and only if it changed."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from opreduce.core.errors import InputError
-from opreduce.core.plan import Edit, Plan
+from opreduce.core.files import TEXT_LIMIT, read_bytes
+from opreduce.core.plan import Edit, OutputKind, Plan
 
 _STAGED = ".opreduce-new"
 _RETIRED = ".opreduce-old"
@@ -38,6 +40,28 @@ def write(plan: Plan) -> list[str]:
         where = os.fsdecode(error.filename or targets[0]).replace(_STAGED, "")
         raise InputError(where, f"cannot be written ({error.strerror}). Fix that and run again.") from None
     return [path for changed in folders.values() for path in changed] + [edit.path for edit in files]
+
+
+def replaceable_content(edit: Edit) -> bytes:
+    """What a user-named output holds now. A mistyped name must cost no file, so an input or another kind is refused."""
+    if edit.kind is None or not os.path.isfile(edit.path):
+        return b""
+    if any(os.path.exists(path) and os.path.samefile(path, edit.path) for path in edit.inputs):
+        raise InputError(edit.path, "is an input, and would be overwritten. Name another output.")
+    if os.path.getsize(edit.path) <= TEXT_LIMIT:
+        content = read_bytes(edit.path)
+        text = content.decode("utf-8-sig", errors="replace")
+        if not text.strip() or _is_of_kind(text, edit.kind):
+            return content
+    raise InputError(
+        edit.path, f"is not {edit.kind.name}, and would be overwritten. Name another output, or delete it."
+    )
+
+
+def _is_of_kind(text: str, kind: OutputKind) -> bool:
+    if "\0" in text or (kind.foreign and re.search(kind.foreign, text, re.MULTILINE)):
+        return False
+    return re.search(kind.mark, text, re.MULTILINE) is not None
 
 
 @contextmanager
@@ -82,6 +106,7 @@ def _create(path: str, content: bytes) -> None:
 def _stage_file(edit: Edit) -> bool:
     if edit.content is None:
         return os.path.lexists(edit.path)
+    replaceable_content(edit)  # the file may have changed since the plan was made
     if _holds(edit.path, edit.content):
         return False
     if os.path.exists(edit.path) and not os.path.isfile(edit.path):

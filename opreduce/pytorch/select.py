@@ -7,12 +7,25 @@ from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
 from opreduce.core.generated import generated_file
 from opreduce.core.needs import Needs
-from opreduce.core.plan import Decision, Plan
+from opreduce.core.plan import Decision, OutputKind, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
 from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, name_of, similar_op, without_overload
 from opreduce.pytorch.selection_files import WRITERS, open_ops
 
 _HINTS = 10  # a spelling hint searches every schema
+# The headers that include a generated one define the same function as a fallback.
+_INCLUDES_A_SELECTION = r"^#\s*include.*\bselected_"
+_KINDS = {
+    "root_ops.yaml": OutputKind("a list of ops", r"^(- ['\"]?\w+::|\[\])", r"^(?!#|---|\[\]|- ['\"]?\w+::|[ \t\r]*$)"),
+    # What PyTorch's model tracer writes lacks this key, and takes a run of the model to make again.
+    "selected_operators.yaml": OutputKind("a selected_operators.yaml", r"^include_all_operators:", r"^```"),
+    "selected_mobile_ops.h": OutputKind(
+        "a selected_mobile_ops.h", r"bool should_include_kernel_dtype\([^)]*\bat::ScalarType", _INCLUDES_A_SELECTION
+    ),
+    "selected_op_variants.h": OutputKind(
+        "a selected_op_variants.h", r"bool should_include_kernel_dtype\([^)]*aten::ScalarType", _INCLUDES_A_SELECTION
+    ),
+}
 
 
 def kind_of(path: StrPath) -> str:
@@ -78,7 +91,8 @@ def selection_text(selection: Selection, kind: str) -> str:
 def selection_plan(selection: Selection, outputs: Sequence[tuple[StrPath, str]], inputs: Sequence[StrPath]) -> Plan:
     """`outputs` has each file's path and kind."""
     edits = {
-        os.path.abspath(path): generated_file(path, selection_text(selection, kind), inputs) for path, kind in outputs
+        os.path.abspath(path): generated_file(path, selection_text(selection, kind), _KINDS[kind], inputs)
+        for path, kind in outputs
     }
     decisions = []
     for name, needs in selection.by_name().items():

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from opreduce.core.files import StrPath
 from opreduce.core.generated import cpp_string, generated_file
 from opreduce.core.needs import Need, Needs, Origin
-from opreduce.core.plan import Decision, Finding, Plan
+from opreduce.core.plan import Decision, Finding, OutputKind, Plan
 from opreduce.tensorflow.ops import DOMAIN, Registered
 
 KernelClasses = Mapping[str, set[str]]
 
+_HEADER = OutputKind("an ops_to_register.h", mark=r"^#ifndef OPS_TO_REGISTER\s+#define OPS_TO_REGISTER\b")
 _ALWAYS = ("NoOp", "_Recv", "_Send")
 _GRADIENT = "SymbolicGradient"
 # A session replaces these ops by others before it runs a graph.
@@ -102,7 +103,7 @@ class Registration:
             Decision(op, True, f"needed by {need.origin}", facts={"kernels": sorted(self._classes.get(op, ()))})
             for op, need in self._needs.items()
         )
-        edit = generated_file(output, self.header(), inputs)
+        edit = generated_file(output, self.header(), _HEADER, inputs)
         kernels = "their kernels" if self._cuts_kernels else "every kernel"
         summary = f"Selected {len(decisions)} ops and {kernels} in {edit.path}."
         return Plan((edit,), decisions, (summary,), tuple(self.warnings()))

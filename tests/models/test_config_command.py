@@ -150,7 +150,11 @@ read_needs(sys.argv[1:], with_types=True)
 print(*set(sys.modules) - before)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", code, tmp_path / name], text=True).split())
     assert not loaded & {"dataclasses", "pathlib", "rich", "onnx", "onnxruntime", "numpy", "flatbuffers", "subprocess"}
-    ours = {module.rpartition(".")[2] for module in loaded if module.startswith(("opreduce.ort.models.", "opreduce.ort.config."))}
+    ours = {
+        module.rpartition(".")[2]
+        for module in loaded
+        if module.startswith(("opreduce.ort.models.", "opreduce.ort.config."))
+    }
     assert ours == readers if name == "a.config" else ours > readers
 
 

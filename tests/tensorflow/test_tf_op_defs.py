@@ -158,7 +158,7 @@ def test_code_beside_the_header_is_not_overwritten(cli):
     Path("kernels.cc").write_text("int mine;")
     result = cli("tf", "op-defs", "ops.pbtxt", "-o", "kernels.h")
     assert (result.status, Path("kernels.cc").read_text(), Path("kernels.h").exists()) == (2, "int mine;", False)
-    assert "kernels.cc: holds other code" in result.err
+    assert "kernels.cc: is not a generated file" in result.err
 
 
 def test_python_without_tensorflows_libraries_imports_it(cli, monkeypatch):

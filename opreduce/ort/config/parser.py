@@ -8,10 +8,18 @@ from collections.abc import Iterator
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.files import MIB, StrPath, read_text
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin
+from opreduce.core.plan import OutputKind
 from opreduce.ort.onnx_types import ALL_TYPES, canonical_type
 
 GLOBAL_TYPES = "!globally_allowed_types"
 ALL_OPS = "!no_ops_specified_means_all_ops_are_required"
+
+# Comments alone make a config only if opreduce or upstream's tools wrote them: in Markdown they are headings.
+CONFIG = OutputKind(
+    "a config",
+    mark=r"^# (Written by opreduce|Generated from (ONNX )?model)|^[ \t]*(!\w+_\w|[a-z]\w*\.[\w.]+ *; *\d[\d, ]*;)",
+    foreign=r"^(?![ \t\ufeff]*([#!\r\n]|\Z)|[^;\n]*;[\d, \t]+;)",
+)
 
 SIZE_LIMIT = 16 * MIB
 NEEDS_LIMIT = 1_000_000
