@@ -13,7 +13,8 @@ def generated_file(path: StrPath, text: str, kind: OutputKind, inputs: Iterable[
     """The Edit of an output that the user named. The writer lets it replace only an empty file, or one of its kind."""
     where = os.path.realpath(path) if os.path.islink(path) else os.fspath(path)
     content = text.encode(errors="surrogateescape")
-    edit = Edit(where, content, label=shown_path(where), kind=kind, inputs=tuple(map(os.fspath, inputs)))
+    sources = tuple(os.fspath(one) for one in inputs)
+    edit = Edit(where, content, label=shown_path(where), kind=kind, inputs=sources)
     return edit._replace(original=replaceable_content(edit))
 
 
