@@ -15,7 +15,6 @@ from opreduce.ort.config.parser import GLOBAL_TYPES
 from opreduce.ort.config.text import is_writable, op_lines
 from opreduce.ort.models.function_ops import with_function_bodies
 from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_each, read_needs
-from opreduce.ort.models.model_graph import runs_everywhere
 from opreduce.ort.options import DEFAULTS, Options
 from opreduce.ort.selecting import select
 from opreduce.ort.tables.decide import Selection
@@ -94,7 +93,7 @@ def _build_judge(selection: Selection, config: Needs, needs: Needs) -> Callable[
         _, *body = with_function_bodies(Needs([need]), registry.has_kernel)
         for part in body or [need]:
             # An optimizer or a processor that has no kernel for its choice in this build does not make it.
-            yield from (lack for lack in build.lacks(part) if lack.kind != "kernel" or runs_everywhere(part))
+            yield from (lack for lack in build.lacks(part) if lack.kind != "kernel" or part.origin.is_certain)
 
     return lacks
 

@@ -5,7 +5,7 @@ from opreduce.api.checks import check
 from opreduce.api.ort import Options
 from opreduce.cli.output import add_check_arguments, finish, warn
 from opreduce.cli.progress import progress_bar
-from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
+from opreduce.ort.options import OPTIMIZATION_LEVELS
 
 EXAMPLE = "opreduce check models/ --config required_ops.config --enable_type_reduction --format github"
 

@@ -5,7 +5,7 @@ from opreduce.api.models import config
 from opreduce.cli.output import emit, warn
 from opreduce.cli.progress import progress_bar
 from opreduce.core.writer import write
-from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
+from opreduce.ort.options import OPTIMIZATION_LEVELS
 
 EXAMPLE = "opreduce config models/ --enable_type_reduction -o required_ops.config"
 

@@ -4,7 +4,7 @@ import argparse
 
 from opreduce.api.ort import Options
 from opreduce.core.errors import InputError
-from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
+from opreduce.ort.options import OPTIMIZATION_LEVELS
 
 
 def add_root_argument(parser: argparse.ArgumentParser) -> None:

@@ -1,18 +1,32 @@
 """What a user's models need from a runtime, and where each need came from."""
 
 from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 EVERY_OP = "*"
 ONNX_DOMAIN = "ai.onnx"
 
 
+class OriginKind(Enum):
+    CONFIG = auto()
+    MODEL = auto()
+    RULE = auto()  # of the runtime, whatever the inputs are
+
+
 class Origin(NamedTuple):
-    """A config and its line, a model and its node, or a rule."""
+    """A config and its line, a model and its node, or a rule. `source`, `line` and `detail` are for messages."""
 
     source: str
     line: int = 0
     detail: str = ""
+    kind: OriginKind = OriginKind.MODEL
+    is_certain: bool = True  # False: only some processors or optimizers ask for it
+    body_of: str | None = None  # the function op that runs as this need, among others
+
+    def possibly(self, why: str) -> "Origin":
+        """The origin of a need that may follow from this one."""
+        return self._replace(detail=f"{self.detail}; {why}" if self.detail else why, is_certain=False)
 
     def __str__(self) -> str:
         place = f"{self.source}:{self.line}" if self.line else self.source

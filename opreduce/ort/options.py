@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+OPTIMIZATION_LEVELS = ("disable", "basic", "extended", "all")
+
 
 class Options(NamedTuple):
     """The flags of `opreduce reduce`."""

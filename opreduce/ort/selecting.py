@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from opreduce.core.files import StrPath
-from opreduce.core.needs import Need
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.models.function_ops import with_function_bodies
 from opreduce.ort.models.inputs import Progress, read_needs
@@ -25,12 +24,4 @@ def select(
     needs = Names(registry, allow_unknown=options.allow_unknown_ops).resolve(needs)
     needs = with_function_bodies(needs, registry.has_kernel)
     extended = options.is_extended_minimal_build_or_higher
-    return Selection(registry, needs, extended=extended, exact_types=options.exact_types, is_certain=_is_certain)
-
-
-def _is_certain(need: Need) -> bool:
-    if need.origin.line:
-        return True
-    from opreduce.ort.models.model_graph import runs_everywhere
-
-    return runs_everywhere(need)
+    return Selection(registry, needs, extended=extended, exact_types=options.exact_types)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.files import MIB, StrPath, read_text
-from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin
+from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin, OriginKind
 from opreduce.core.plan import OutputKind
 from opreduce.ort.onnx_types import ALL_TYPES, canonical_type
 
@@ -45,7 +45,7 @@ def parse_config(text: str, name: str = "config", *, with_types: bool = False) -
     allowed: frozenset[str] | None = None
     global_line = all_ops_line = None
     for number, raw in enumerate(re.split(r"\r\n?|\n", text.translate(_INVISIBLE)), start=1):
-        line, origin = raw.partition("#")[0].strip(), Origin(name, number)
+        line, origin = raw.partition("#")[0].strip(), Origin(name, number, kind=OriginKind.CONFIG)
         if line.startswith("!"):
             directive, *values = (word for word in re.split(r"[\s,;]+", line) if word)
             if directive.lower() == GLOBAL_TYPES:

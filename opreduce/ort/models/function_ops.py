@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opreduce.core.closure import closure
 from opreduce.core.files import read_text
-from opreduce.core.needs import ONNX_DOMAIN, Need, Needs
+from opreduce.core.needs import ONNX_DOMAIN, Need, Needs, OriginKind
 from opreduce.ort.data import data_file
 
 DATA = data_file("function_ops.tsv")
@@ -43,11 +43,11 @@ def with_function_bodies(needs: Needs, has_kernel: Callable[[str, str, int], boo
     for function, caller in closure(listed, body_of).items():
         if caller:
             listed[function] = listed[caller]
-        origin = listed[function].origin
-        why = "; ".join(filter(None, (origin.detail, f"in the body of {function.op}, which has no kernel")))
+        origin = listed[function].origin.possibly(f"in the body of {function.op}, which has no kernel")
+        origin = origin._replace(body_of=function.op, is_certain=origin.kind is OriginKind.CONFIG)
         for part in body_of(function):
             if has_kernel(ONNX_DOMAIN, part.op, part.first):
-                added.append(Need(ONNX_DOMAIN, part.op, part.first, origin._replace(detail=why)))
+                added.append(Need(ONNX_DOMAIN, part.op, part.first, origin))
     return needs | Needs(added)
 
 

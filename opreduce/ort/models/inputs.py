@@ -7,8 +7,7 @@ from opreduce.core.errors import InputError, did_you_mean
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import read_config
-
-OPTIMIZATION_LEVELS = ("disable", "basic", "extended", "all")
+from opreduce.ort.options import OPTIMIZATION_LEVELS
 
 Progress = Callable[[int, int, str], None]  # files done, files in all, the file now being read
 
@@ -23,7 +22,7 @@ def read_needs(
     ort_root: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Needs:
-    """What the inputs need together. A need from a model has an origin without a line."""
+    """What the inputs need together."""
     return Needs.union(read_each(paths, with_types, optimization_level, ort_root, progress).values())
 
 

@@ -1,6 +1,5 @@
 """From a model as .onnx and .ort files hold it, with values joined by name, to the shared Graph and its needs."""
 
-import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -17,7 +16,6 @@ INPUT, CONSTANT = "input", "constant"  # the kinds of node that are no op
 OTHER_TYPE = "other"  # starts the name of a sequence, a map, or an element type that no kernel is chosen by
 
 _POSITIONS = 32  # more than any schema has; later arguments repeat a variadic one
-_NODE_ALONE = re.compile(r"""node (['"]).*\1""")
 
 
 class OpId(NamedTuple):
@@ -165,7 +163,7 @@ def _in_order(nodes: list[NamedNode], where: str) -> Iterator[NamedNode]:
             raise InputError(where, f"is not a valid model ({nodes[at].id.op} depends on itself). Export it again.")
 
 
-def needs_of(linked: Linked, where: str, when: str = "", only: Iterable[int] | None = None) -> list[Need]:
+def needs_of(linked: Linked, where: str, only: Iterable[int] | None = None) -> list[Need]:
     """One need for each op with its types, named after the first node that has them."""
     graph = linked.graph
     found: dict[tuple[object, ...], Need] = {}
@@ -181,13 +179,8 @@ def needs_of(linked: Linked, where: str, when: str = "", only: Iterable[int] | N
         outputs = tuple(output.dtype if name else OTHER_TYPE for name, output in made)
         if (op, inputs, outputs) not in found:
             place = f"node {excerpt(node.name)}" + (f" in {excerpt(node.scope)}" if node.scope else "")
-            found[op, inputs, outputs] = Need(*op, Origin(where, 0, place + when), _arg_types(inputs, outputs))
+            found[op, inputs, outputs] = Need(*op, Origin(where, 0, place), _arg_types(inputs, outputs))
     return list(found.values())
-
-
-def runs_everywhere(need: Need) -> bool:
-    """Whether a model's need is a node that runs as it is, and no choice of an optimizer or a processor."""
-    return bool(_NODE_ALONE.fullmatch(need.origin.detail)) and "; " not in need.origin.detail
 
 
 def _arg_types(inputs: tuple[str | None, ...], outputs: tuple[str | None, ...]) -> ArgTypes:

@@ -15,7 +15,6 @@ from opreduce.formats.mapped import mapped_model
 from opreduce.formats.protobuf import Message, WireError
 from opreduce.ort.models import other_targets
 from opreduce.ort.models.function_ops import is_function_op, with_function_bodies
-from opreduce.ort.models.inputs import OPTIMIZATION_LEVELS
 from opreduce.ort.models.model_graph import CONSTANT, Linked, NamedNode, checked_opset, link, needs_of, op_of
 from opreduce.ort.models.onnx_format import OnnxModel, parse_onnx
 from opreduce.ort.models.onnx_rewrite import STAND_IN, Copy, light_copy, without_weights
@@ -24,6 +23,7 @@ from opreduce.ort.models.ort_format import value_types
 from opreduce.ort.models.other_targets import HALF
 from opreduce.ort.models.package import Refusal, Wheel
 from opreduce.ort.onnx_types import BY_NUMBER
+from opreduce.ort.options import OPTIMIZATION_LEVELS
 
 SIZE_LIMIT = 2**31  # protobuf's own
 NODE_LIMIT = 50_000  # of a model that the wheel optimizes: each of its fusions searches every node for a free name
@@ -130,7 +130,7 @@ class OnnxReader:
             except Refusal:
                 if attempt == len(guesses):
                     raise
-        needs = self._needs_of(plain, path, "")
+        needs = _own_needs(plain, path)
         sources = [copy]
         if model.mentions(HALF) and len(self._levels) > 1:
             # The wheel fuses no node that it has no float16 kernel for, as other providers do. Its casts make it.
@@ -153,22 +153,16 @@ class OnnxReader:
             if level == "basic":
                 with suppress(Refusal):  # some optimizers go wrong where nothing was folded
                     unfolded = self._probe(copy, path, level, {_DISABLE: "ConstantFolding"})
-                    yield from self._needs_of(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
+                    yield from _optimized_needs(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
             for settings in [{}] if level == "basic" else variants:
                 linked = self._probe(copy, path, level, settings)
-                needs = self._needs_of(linked, path, when)
+                needs = _optimized_needs(linked, path, when)
                 yield from needs
                 if level == "basic" and "extended" in self._levels:
                     yield from other_targets.cuda_fusions(linked, path)
                 if any(need.domain == other_targets.NCHWC for need in needs):
                     unblocked = self._probe(copy, path, level, settings | {_DISABLE: "NchwcTransformer"})
-                    yield from self._needs_of(unblocked, path, when + ", without NCHWc layout")
-
-    @staticmethod
-    def _needs_of(linked: Linked, path: str, when: str, only: list[int] | None = None) -> list[Need]:
-        nodes = linked.graph.nodes
-        chosen = range(len(nodes)) if only is None else only
-        return needs_of(linked, path, when, [at for at in chosen if STAND_IN not in nodes[at].name])
+                    yield from _optimized_needs(unblocked, path, when + ", without NCHWc layout")
 
     def _save(self, copy: Copy, level: str, settings: Mapping[str, str]) -> str:
         try:
@@ -235,6 +229,20 @@ class OnnxReader:
         in_step = ([one[min(at, len(one) - 1)] for one in open_choices.values()] for at in range(3))
         combinations = dict.fromkeys(map(tuple, (*in_step, *islice(product(*open_choices.values()), _GUESSES))))
         return [dict(zip(open_choices, combination, strict=True)) for combination in combinations]
+
+
+def _own_needs(linked: Linked, path: str, only: list[int] | None = None) -> list[Need]:
+    """Without the nodes that stand in for foreign ones."""
+    nodes = linked.graph.nodes
+    chosen = range(len(nodes)) if only is None else only
+    return needs_of(linked, path, [at for at in chosen if STAND_IN not in nodes[at].name])
+
+
+def _optimized_needs(linked: Linked, path: str, when: str, only: list[int] | None = None) -> list[Need]:
+    return [
+        need._replace(origin=need.origin._replace(detail=need.origin.detail + when, is_certain=False))
+        for need in _own_needs(linked, path, only)
+    ]
 
 
 def _lookup(guess: dict[str, int]) -> Callable[[str], int]:

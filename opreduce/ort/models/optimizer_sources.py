@@ -104,4 +104,4 @@ def could_make(ops: set[str], optimizers: list[Optimizer], where: str, onnx_opse
 
     closure(sorted(ops), made_from)
     for (domain, op), why in maker.items():
-        yield Need(domain, op, onnx_opset if domain == ONNX_DOMAIN else 1, Origin(where, 0, why))
+        yield Need(domain, op, onnx_opset if domain == ONNX_DOMAIN else 1, Origin(where).possibly(why))

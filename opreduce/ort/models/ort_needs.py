@@ -34,8 +34,8 @@ def read_ort(path: str, *, with_types: bool) -> Needs:
 def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
     for saved in model.saved:
         targets = [node for node in saved.nodes if node.id.op not in _QUANTIZERS]
-        place = "".join(f"node {excerpt(node.name)}; " for node in targets[:1])
-        origin = Origin(path, 0, f"{place}the saved optimization {excerpt(saved.optimizer)} makes it at load")
+        place = Origin(path, detail=f"node {excerpt(targets[0].name)}" if targets else "")
+        origin = place.possibly(f"the saved optimization {excerpt(saved.optimizer)} makes it at load")
         yield from (Need(*op, origin) for op in saved.produced or ())
         if not saved.produced and len(targets) < len(saved.nodes):
             # Dropping the quantizers around a node makes no new op, but the node then meets the quantized type.
@@ -45,7 +45,7 @@ def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
 def _in_nhwc_layout(needs: list[Need], onnx_opset: int) -> Iterator[Need]:
     """Any build but a basic minimal one changes the layout of a QLinearConv at load, in either style of model."""
     if conv := next((need for need in needs if (need.domain, need.op) == (ONNX_DOMAIN, "QLinearConv")), None):
-        origin = conv.origin._replace(detail=f"{conv.origin.detail}; QLinearConv runs in NHWC layout")
+        origin = conv.origin.possibly("QLinearConv runs in NHWC layout")
         yield Need(CONTRIB, "QLinearConv", 1, origin)
         yield Need(ONNX_DOMAIN, "Transpose", onnx_opset, origin)
         if any(need.op == "MaxPool" for need in needs):

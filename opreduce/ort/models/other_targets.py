@@ -107,4 +107,4 @@ def _same_type(types: frozenset[str] | None) -> ArgTypes:
 
 
 def _because(added: Need, cause: Need, why: str) -> Need:
-    return added._replace(origin=cause.origin._replace(detail=f"{cause.origin.detail}; {why}"))
+    return added._replace(origin=cause.origin.possibly(why))

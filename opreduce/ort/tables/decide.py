@@ -1,6 +1,6 @@
 """Decides each table entry: which need keeps it, or why none does."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,10 +27,7 @@ _LAST_ENTRY = Verdict(True, "an empty array does not compile")
 
 
 class Selection:
-    """The verdicts on a registry's entries. `needs` must have been through `Names.resolve`.
-
-    A need that is not certain is there for some processors or optimizers only, so a build may lack its kernel.
-    """
+    """The verdicts on a registry's entries. `needs` must have been through `Names.resolve`."""
 
     def __init__(
         self,
@@ -40,14 +37,13 @@ class Selection:
         extended: bool,
         exact_types: bool = False,
         whole_layout_list: bool = True,
-        is_certain: Callable[[Need], bool] = lambda need: True,
     ) -> None:
         self.registry = registry
         self.definitions = KernelDefinitions(registry.checkout)
         self.exact_types = exact_types
         self._load_definitions(needs)
         self.listed = needs
-        self.certain = [need for need in needs if need.op not in (EVERY_OP, "Constant") and is_certain(need)]
+        self.certain = [need for need in needs if need.op not in (EVERY_OP, "Constant") and need.origin.is_certain]
         self.needs = needs | Needs(rules.float_needs(registry, self.definitions, needs))
         layout, ops = rules.layout_needs(registry) if extended else (), {need.op for need in needs}
         self.layout_needs = Needs(one for one in layout if whole_layout_list or rules.can_arise(one.op, ops))
@@ -64,8 +60,9 @@ class Selection:
         """Without the ops of the extended list that these needs cannot give rise to."""
         if not self.layout_needs:
             return self
-        flags = {"extended": True, "exact_types": self.exact_types, "whole_layout_list": False}
-        return Selection(self.registry, self.listed, **flags, is_certain=set(self.certain).__contains__)
+        return Selection(
+            self.registry, self.listed, extended=True, exact_types=self.exact_types, whole_layout_list=False
+        )
 
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:
         return [pair for table in file.tables for pair in self._table_verdicts(file, table)]

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from opreduce.core.errors import InputError, excerpt, one_slip_apart, shortened
-from opreduce.core.needs import EVERY_OP, Need, Needs
+from opreduce.core.needs import EVERY_OP, Need, Needs, OriginKind
 from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.tables.rules import NHWC_DOMAIN
@@ -80,7 +80,7 @@ class Names:
         return next((domain for domain, ops in self._ops.items() if op.lower() in ops), None)
 
     def _refuse_slip(self, need: Need, kind: str, name: str, known: dict[str, str]) -> None:
-        if not need.origin.line or self._allow_unknown:
+        if need.origin.kind is not OriginKind.CONFIG or self._allow_unknown:
             return
         alike = {other for form in shortened(name) for other in self._by_shortened.get(form, ())}
         if close := sorted(

@@ -1,6 +1,6 @@
 """Every element type that a needed op's tensors may have in the reduced build."""
 
-from opreduce.core.needs import Need
+from opreduce.core.needs import Need, OriginKind
 from opreduce.ort.onnx_types import canonical_type
 from opreduce.ort.schemas import Parameter, schema_at
 from opreduce.ort.tables.decide import Selection
@@ -32,7 +32,7 @@ def types_of_models(selection: Selection) -> frozenset[str] | Need:
 
 def _types_of(need: Need, selection: Selection) -> frozenset[str] | None:
     # A model's need lists every argument, where a config's may leave some out.
-    if need.allowed is not None or (need.types and not need.origin.line):
+    if need.allowed is not None or (need.types and need.origin.kind is OriginKind.MODEL):
         return need.listed_types
     types = need.listed_types
     for registration in selection.serving(need):

@@ -75,7 +75,7 @@ def _tally(provider: str, verdicts: list[tuple[Entry, Verdict]]) -> str:
 
 def _unserved(selection: Selection) -> Iterator[str]:
     providers = " or ".join(selection.registry.providers)
-    details = " ".join({need.origin.detail for need in selection.listed if "in the body of" in need.origin.detail})
+    expanded = {need.origin.body_of for need in selection.listed}
     for need, lacking in selection.unserved():
-        body = " Its function body is kept." if f"in the body of {need.op}," in details else ""
+        body = " Its function body is kept." if need.op in expanded else ""
         yield f"{need.origin}: no {providers} kernel in this checkout serves {lacking}.{body}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin
+from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin, OriginKind
 from opreduce.ort.checkout import CPU, Checkout
 from opreduce.ort.onnx_types import is_quantized
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
@@ -23,7 +23,7 @@ _LISTED_OP = re.compile(r'\{\s*(?:(\w+)\s*,\s*"(\w+)"\s*,\s*(\d{1,9})|"(\w+)_(\d
 
 
 def copy_needs(registry: Registry) -> Iterator[Need]:
-    origin = Origin("the runtime, which inserts copies between devices")
+    origin = Origin("the runtime, which inserts copies between devices", kind=OriginKind.RULE)
     return (Need(domain, op, None, origin) for domain, op in registry.by_op if op.startswith("Memcpy"))
 
 
@@ -35,7 +35,8 @@ def layout_needs(registry: Registry) -> Iterator[Need]:
         source = checkout.source(path)
         for region in _REGION.finditer(source.text):
             for match in _LISTED_OP.finditer(source.code, *region.span(1)):
-                op, origin = match[2] or match[4], Origin(path, source.line_of(match.start()), "layout changes")
+                op = match[2] or match[4]
+                origin = Origin(path, source.line_of(match.start()), "layout changes", OriginKind.RULE)
                 domain = _domain(checkout, match[1])
                 yield Need(domain, spelling.get(op.lower(), op), int(match[3] or match[5]), origin)
 
