@@ -42,7 +42,7 @@ def check(
     selection = select(config_files, checkout, options) if checkout else None
     typed = options.enable_type_reduction
     config = read_needs(config_files, with_types=typed)
-    by_model = read_each(model_files, typed, options.optimization_level, ort_root, progress)
+    by_model = {path: one.needs for path, one in read_each(model_files, options, ort_root, progress).items()}
     needs = Needs.union(by_model.values())
     lacks_of = _build_judge(selection, config, needs) if selection else ConfigJudge(config).lacks
     lacks = [lack for found in by_model.values() for need in found if is_writable(need) for lack in lacks_of(need)]

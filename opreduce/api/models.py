@@ -10,7 +10,8 @@ from opreduce.core.needs import EVERY_OP, Needs
 from opreduce.core.plan import Plan
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.config.text import config_text, is_writable, keeps_global_types
-from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_needs
+from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_each, read_needs
+from opreduce.ort.options import Options
 
 __all__ = ["config", "read_needs"]
 
@@ -35,14 +36,10 @@ def config(
         from opreduce.ort.checkout import Checkout
 
         ort_root = Checkout(ort_root).root
-    needs = read_needs(
-        files,
-        with_types=enable_type_reduction,
-        optimization_level=optimization_level,
-        ort_root=ort_root,
-        progress=progress,
-    )
-    text = config_text(needs)
+    options = Options(enable_type_reduction, optimization_level=optimization_level)
+    read = read_each(files, options, ort_root, progress).values()
+    needs = Needs.union(one.needs for one in read)
+    text = config_text(needs, {provenance for one in read for provenance in one.provenances})
     ops = {(need.domain, need.op) for need in needs}
     count = "every op" if (EVERY_OP, EVERY_OP) in ops else f"{len(ops):,} op{'s' * (len(ops) != 1)}"
     return Plan(

@@ -5,10 +5,16 @@ import argparse
 from opreduce.api.ort import Options
 from opreduce.core.errors import InputError
 from opreduce.ort.options import OPTIMIZATION_LEVELS
+from opreduce.ort.targets import TARGETS
 
 
 def add_root_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
+
+
+def add_target_argument(parser: argparse.ArgumentParser) -> None:
+    about = f"the only platform to cover: {', '.join(TARGETS)} (default: all)"
+    parser.add_argument("--target", metavar="NAME", help=about)
 
 
 def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +32,7 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help="the highest that .onnx models load at"
     )
+    add_target_argument(parser)
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
     add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
 

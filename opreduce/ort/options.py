@@ -1,8 +1,17 @@
 """The flags of a reduction."""
 
+from enum import Enum
 from typing import NamedTuple
 
 OPTIMIZATION_LEVELS = ("disable", "basic", "extended", "all")
+
+
+class BuildKind(Enum):
+    """How much of the runtime a build has."""
+
+    BASIC = "basic"  # --minimal_build: runs .ort models as they are
+    EXTENDED = "extended"  # --minimal_build extended: also replays their saved optimizations, and changes layouts
+    FULL = "full"  # also loads .onnx models, and optimizes them
 
 
 class Options(NamedTuple):
@@ -16,6 +25,7 @@ class Options(NamedTuple):
     optimization_level: str = "all"
     exact_types: bool = False
     api_used_by: tuple[str, ...] = ()
+    target: str | None = None
 
 
 DEFAULTS = Options()

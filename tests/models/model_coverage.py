@@ -23,6 +23,7 @@ from opreduce.ort.config.text import config_text
 from opreduce.ort.models.onnx_needs import OnnxReader
 from opreduce.ort.models.ort_needs import read_ort
 from opreduce.ort.onnx_types import BY_NUMBER
+from opreduce.ort.options import Options
 
 fbs = sys.modules["ort_flatbuffers_py.fbs"]  # the wheel's tools put it there
 
@@ -99,7 +100,7 @@ def attempt(save, *args):
 
 def coverage(root, scratch):
     """By kind of input, a row for each model that the wheel loads."""
-    readers = {level: OnnxReader(str(scratch), True, level, None) for level in LEVELS}
+    readers = {level: OnnxReader(str(scratch), Options(True, optimization_level=level), None) for level in LEVELS}
     rows, testdata = defaultdict(list), root / "onnxruntime/test/testdata"
     for model in sorted(testdata.rglob("*.onnx")):
         ops, kernels = set(), set()
@@ -109,7 +110,7 @@ def coverage(root, scratch):
             ops = ops | ops_in(scratch / "oracle.onnx")
             if attempt(optimized, model, scratch / "oracle.ort", level):
                 kernels |= kernels_in(scratch / "oracle.ort")
-            rows[f".onnx at `{level}`"].append(compare(model, reader.read(str(model)), ops, kernels))
+            rows[f".onnx at `{level}`"].append(compare(model, reader.read(str(model)).needs, ops, kernels))
         converted = {
             "Fixed": ops and attempt(optimized, model, scratch / "fixed.ort", "extended"),
             "Runtime": ops and attempt(runtime_style, model, scratch / "runtime.ort"),

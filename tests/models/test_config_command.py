@@ -12,6 +12,10 @@ from opreduce.ort.config.text import HEADER, config_text
 from opreduce.ort.models.inputs import input_files
 
 
+def op_lines(text):
+    return [line for line in text.splitlines() if not line.startswith("#")]
+
+
 def merged(cli, tmp_path, *texts):
     for number, text in enumerate(texts):
         (tmp_path / f"{number}.config").write_text(text)
@@ -25,8 +29,9 @@ def test_any_mix_of_inputs_in_any_order(cli, tmp_path):
     optimized(unary("Abs"), tmp_path / "models/abs.ort")
     (tmp_path / "old.config").write_text("ai.onnx;13;Tile\n")
     inputs = [tmp_path / "models", tmp_path / "old.config"]
-    expected = f"{HEADER}\nai.onnx;13;Abs,Gemm,MatMul,Tile\nai.onnx;14;Add,Relu\ncom.microsoft;1;FusedGemm\n"
-    assert cli("config", *inputs) == (0, expected, "")
+    status, expected, err = cli("config", *inputs)
+    assert (status, err) == (0, "")
+    assert op_lines(expected) == ["ai.onnx;13;Abs,Gemm,MatMul,Tile", "ai.onnx;14;Add,Relu", "com.microsoft;1;FusedGemm"]
     output = tmp_path / "new/out.config"
     assert cli("config", *reversed(inputs), "-o", output) == (0, "", f"{output}: 7 ops\n")
     assert output.read_text() == expected
@@ -35,7 +40,7 @@ def test_any_mix_of_inputs_in_any_order(cli, tmp_path):
 def test_types_and_level(cli, tmp_path):
     path = saved(unary("Abs", "int32"), tmp_path / "m.onnx")
     result = cli("config", path, "--enable-type-reduction", "--optimization_level", "disable")
-    assert result.out == HEADER + '\nai.onnx;13;Abs{"inputs": {"0": ["int32_t"]}, "outputs": {"0": ["int32_t"]}}\n'
+    assert op_lines(result.out) == ['ai.onnx;13;Abs{"inputs": {"0": ["int32_t"]}, "outputs": {"0": ["int32_t"]}}']
 
 
 def test_a_model_is_known_by_its_content(cli, tmp_path):
@@ -137,7 +142,8 @@ def test_the_written_config_is_never_narrower_than_a_need():
 
 
 @pytest.mark.parametrize(
-    ("name", "readers"), [("a.config", {"inputs", "parser"}), ("a.ort", {"inputs", "parser", "ort_needs"})]
+    ("name", "readers"),
+    [("a.config", {"inputs", "parser", "provenance"}), ("a.ort", {"inputs", "parser", "provenance", "ort_needs"})],
 )
 def test_light_inputs_load_nothing_heavy(tmp_path, name, readers):
     (tmp_path / "a.config").write_text("ai.onnx;13;Abs")

@@ -28,6 +28,7 @@ from opreduce.ort.models.inputs import read_needs
 from opreduce.ort.models.onnx_needs import OnnxReader
 from opreduce.ort.models.other_targets import with_other_processors
 from opreduce.ort.models.package import Wheel
+from opreduce.ort.options import Options
 
 CUSTOM = ', "my": 2'
 
@@ -38,7 +39,7 @@ def read(tmp_path):
 
     def run(made, level="all", ort_root=None):
         path = saved(made, tmp_path / "model.onnx") if isinstance(made, onnx.ModelProto) else made
-        return OnnxReader(str(tmp_path), True, level, ort_root).read(str(path))
+        return OnnxReader(str(tmp_path), Options(True, optimization_level=level), ort_root).read(str(path)).needs
 
     return run
 
@@ -201,20 +202,20 @@ def test_faults_in_external_data(read, tmp_path):
 def test_a_retrained_model_needs_no_new_inference(tmp_path, monkeypatch):
     formats, save = [], Wheel.save
     monkeypatch.setattr(Wheel, "save", lambda *args: formats.append(args[-1]) or save(*args))
-    reader = OnnxReader(str(tmp_path), True, "all", None)
-    first = reader.read(str(saved(dense(64), tmp_path / "a.onnx")))
+    reader = OnnxReader(str(tmp_path), Options(True), None)
+    first = reader.read(str(saved(dense(64), tmp_path / "a.onnx"))).needs
     assert ".ort" in formats
     formats.clear()
-    second = reader.read(str(saved(dense(48), tmp_path / "b.onnx")))
+    second = reader.read(str(saved(dense(48), tmp_path / "b.onnx"))).needs
     assert ".ort" not in formats
     assert [need._replace(origin=None) for need in first] == [need._replace(origin=None) for need in second]
 
 
 def test_the_cache_does_not_mix_up_types(tmp_path):
-    reader = OnnxReader(str(tmp_path), True, "basic", None)
+    reader = OnnxReader(str(tmp_path), Options(True, optimization_level="basic"), None)
     for number, name in ((1, "float"), (11, "double")):
         text = f"g (int32[4] x) => (bool[4] y) {{ a = Cast<to={number}>(x) b = Abs(a) y = IsNaN(b) }}"
-        assert types_of(reader.read(str(saved(model(text), tmp_path / "m.onnx"))), "Abs") == {name}
+        assert types_of(reader.read(str(saved(model(text), tmp_path / "m.onnx"))).needs, "Abs") == {name}
 
 
 @pytest.mark.parametrize(("kind", "op"), [("seq", "SequenceAt"), ("optional", "OptionalGetElement")])

@@ -37,7 +37,11 @@ _ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 def read_config(path: StrPath, *, with_types: bool = False) -> Needs:
     """The ops that a config requires and, if `with_types`, the types that they may have."""
-    return parse_config(read_text(path, SIZE_LIMIT), os.fspath(path), with_types=with_types)
+    return parse_config(read_config_text(path), os.fspath(path), with_types=with_types)
+
+
+def read_config_text(path: StrPath) -> str:
+    return read_text(path, SIZE_LIMIT)
 
 
 def parse_config(text: str, name: str = "config", *, with_types: bool = False) -> Needs:

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import product
 
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need
 from opreduce.ort.config.parser import ALL_OPS, GLOBAL_TYPES
+from opreduce.ort.config.provenance import Provenance, record_lines
 
 HEADER = "# Written by opreduce. Each line is domain;opset;ops."
 
@@ -14,14 +15,14 @@ _NAME = re.compile(r"(?![0-9]+$)[^\s,;{}\[\]\"'!#]+")
 _ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 
-def config_text(needs: Iterable[Need]) -> str:
+def config_text(needs: Iterable[Need], provenances: Collection[Provenance] = ()) -> str:
     needs = list(needs)
-    lines = [HEADER]
+    lines = []
     if keeps_global_types(needs):
         lines.append(f"{GLOBAL_TYPES};{','.join(sorted({name for need in needs for name in need.allowed or ()}))}")
     # The runtime's parser heeds this directive only in a file without ops.
     lines += [ALL_OPS] if any(need.op == EVERY_OP for need in needs) else op_lines(needs)
-    return "".join(line + "\n" for line in lines)
+    return "".join(line + "\n" for line in (HEADER, *record_lines(provenances, lines), *lines))
 
 
 def keeps_global_types(needs: list[Need]) -> bool:

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from opreduce.core.errors import InputError, did_you_mean
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
-from opreduce.ort.config.parser import read_config
-from opreduce.ort.options import OPTIMIZATION_LEVELS
+from opreduce.ort.config.parser import parse_config, read_config_text
+from opreduce.ort.config.provenance import Input, MadeFrom, Provenance, recorded_provenances
+from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
+from opreduce.ort.targets import target_named
 
 Progress = Callable[[int, int, str], None]  # files done, files in all, the file now being read
 
@@ -20,24 +22,26 @@ def read_needs(
     with_types: bool,
     optimization_level: str = "all",
     ort_root: StrPath | None = None,
+    target: str | None = None,
     progress: Progress | None = None,
 ) -> Needs:
     """What the inputs need together."""
-    return Needs.union(read_each(paths, with_types, optimization_level, ort_root, progress).values())
+    options = Options(enable_type_reduction=with_types, optimization_level=optimization_level, target=target)
+    return Needs.union(one.needs for one in read_each(paths, options, ort_root, progress).values())
 
 
 def read_each(
     paths: Iterable[StrPath],
-    with_types: bool,
-    optimization_level: str = "all",
+    options: Options,
     ort_root: StrPath | None = None,
     progress: Progress | None = None,
-) -> dict[str, Needs]:
+) -> dict[str, Input]:
     """What each file needs."""
-    if optimization_level not in OPTIMIZATION_LEVELS:
+    if options.optimization_level not in OPTIMIZATION_LEVELS:
         raise InputError("optimization_level", f"must be one of {', '.join(OPTIMIZATION_LEVELS)}.")
-    files = input_files(paths)
-    found: dict[str, Needs] = {}
+    target_named(options.target)
+    files, with_types = input_files(paths), options.enable_type_reduction
+    found: dict[str, Input] = {}
     optimizer = None
     try:
         for path in files:
@@ -45,15 +49,16 @@ def read_each(
                 progress(len(found), len(files), path)
             kind = kind_of(path)
             if kind == "config":
-                found[path] = read_config(path, with_types=with_types)
+                text = read_config_text(path)
+                found[path] = Input(parse_config(text, path, with_types=with_types), recorded_provenances(text))
             elif kind == "ort":
                 from opreduce.ort.models.ort_needs import read_ort
 
-                found[path] = read_ort(path, with_types=with_types)
+                found[path] = Input(read_ort(path, with_types=with_types), frozenset({Provenance(MadeFrom.ORT)}))
             else:
                 from opreduce.ort.models.worker import OnnxWorker
 
-                optimizer = optimizer or OnnxWorker(with_types, optimization_level, ort_root)
+                optimizer = optimizer or OnnxWorker(options, ort_root)
                 found[path] = optimizer.read(path)
     finally:
         if optimizer:

@@ -13,6 +13,7 @@ from opreduce.core.graph import Graph, Output
 from opreduce.core.needs import ONNX_DOMAIN, Need, Needs, Origin
 from opreduce.formats.mapped import mapped_model
 from opreduce.formats.protobuf import Message, WireError
+from opreduce.ort.config.provenance import Input, MadeFrom, Provenance
 from opreduce.ort.models import other_targets
 from opreduce.ort.models.function_ops import is_function_op, with_function_bodies
 from opreduce.ort.models.model_graph import CONSTANT, Linked, NamedNode, checked_opset, link, needs_of, op_of
@@ -23,7 +24,7 @@ from opreduce.ort.models.ort_format import value_types
 from opreduce.ort.models.other_targets import HALF
 from opreduce.ort.models.package import Refusal, Wheel
 from opreduce.ort.onnx_types import BY_NUMBER
-from opreduce.ort.options import OPTIMIZATION_LEVELS
+from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
 
 SIZE_LIMIT = 2**31  # protobuf's own
 NODE_LIMIT = 50_000  # of a model that the wheel optimizes: each of its fusions searches every node for a free name
@@ -36,16 +37,17 @@ _GUESSES = 16
 
 
 class OnnxReader:
-    def __init__(self, scratch: str, with_types: bool, level: str, ort_root: str | None) -> None:
+    def __init__(self, scratch: str, options: Options, ort_root: str | None) -> None:
         self._wheel = Wheel(scratch)
-        self._with_types = with_types
-        self._level = level
-        self._levels = OPTIMIZATION_LEVELS[: OPTIMIZATION_LEVELS.index(level) + 1]
+        self._with_types = options.enable_type_reduction
+        self._level = options.optimization_level
+        self._target_name = options.target
+        self._levels = OPTIMIZATION_LEVELS[: OPTIMIZATION_LEVELS.index(self._level) + 1]
         self._ort_root = ort_root
         self._inferred: dict[bytes, tuple[Output, ...]] = {}  # by structural hash
         self._latest: tuple[bytes, Linked] | None = None  # the last probe's file and graph
 
-    def read(self, path: str) -> Needs:
+    def read(self, path: str) -> Input:
         with mapped_model(path) as data:
             if len(data) >= SIZE_LIMIT:
                 raise InputError(path, "is over 2 GiB, which no .onnx file can be. Save it with external data.")
@@ -60,7 +62,10 @@ class OnnxReader:
         needs = [
             need._replace(opset=since(need.domain, need.op, need.opset)) for need in needs if need.op != "Constant"
         ]
-        return Needs(needs if self._with_types else (need._replace(types=()) for need in needs), warnings)
+        found = Needs(needs if self._with_types else (need._replace(types=()) for need in needs), warnings)
+        release = (self._ort_root and release_of(self._ort_root)) or self._wheel.version
+        minor = ".".join(release.split(".")[:2])
+        return Input(found, frozenset({Provenance(MadeFrom.ONNX, minor, self._level, self._target_name)}))
 
     def _needs(self, message: Message, model: OnnxModel, path: str) -> tuple[list[Need], list[str]]:
         wheel, nodes = self._wheel, _reachable_nodes(model)

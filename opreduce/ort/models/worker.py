@@ -10,8 +10,9 @@ import tempfile
 
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
-from opreduce.core.needs import Needs
 from opreduce.formats.mapped import mapped_model
+from opreduce.ort.config.provenance import Input
+from opreduce.ort.options import Options
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from opreduce.ort.models.worker import serve; serve()"
 
@@ -19,12 +20,12 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from opreduce.ort.models.worke
 class OnnxWorker:
     """One process serves every model of a call, so the wheel loads once."""
 
-    def __init__(self, with_types: bool, level: str, ort_root: StrPath | None) -> None:
-        self._settings = with_types, level, ort_root and os.fspath(ort_root)
+    def __init__(self, options: Options, ort_root: StrPath | None) -> None:
+        self._settings = options, ort_root and os.fspath(ort_root)
         self._cleanup = contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def read(self, path: str) -> Needs:
+    def read(self, path: str) -> Input:
         with mapped_model(path):
             pass  # plain faults in the file come before any about the wheel
         if importlib.util.find_spec("onnxruntime") is None:
@@ -34,14 +35,14 @@ class OnnxWorker:
         assert process.stdout
         try:
             self._send(process, path)
-            answer: Needs | tuple[str, str] = pickle.load(process.stdout)  # written by `serve`, never by an input
+            answer: Input | tuple[str, str] = pickle.load(process.stdout)  # written by `serve`, never by an input
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             status = process.wait()
             self._messages.seek(0)
             last = self._messages.read()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
             how = f"status {status}" + (last and f", {last}")
             raise InputError(path, f"ended onnxruntime's process ({how}). Check that the model loads.") from None
-        if isinstance(answer, tuple):
+        if not isinstance(answer, Input):
             raise InputError(*answer)
         return answer
 

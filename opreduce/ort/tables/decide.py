@@ -37,7 +37,10 @@ class Selection:
         extended: bool,
         exact_types: bool = False,
         whole_layout_list: bool = True,
+        knows_every_graph_op: bool = False,
     ) -> None:
+        """`knows_every_graph_op` is whether the needs name each op that the models hold before optimization."""
+        self.knows_every_graph_op = knows_every_graph_op
         self.registry = registry
         self.definitions = KernelDefinitions(registry.checkout)
         self.exact_types = exact_types
@@ -61,7 +64,12 @@ class Selection:
         if not self.layout_needs:
             return self
         return Selection(
-            self.registry, self.listed, extended=True, exact_types=self.exact_types, whole_layout_list=False
+            self.registry,
+            self.listed,
+            extended=True,
+            exact_types=self.exact_types,
+            whole_layout_list=False,
+            knows_every_graph_op=self.knows_every_graph_op,
         )
 
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:
