@@ -7,6 +7,7 @@ from opreduce.api.paths import Paths, listed
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_bytes
 from opreduce.core.plan import Edit, Plan
+from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.models.inputs import Progress
 from opreduce.ort.options import DEFAULTS, Options
@@ -80,7 +81,7 @@ def hook(ort_root: StrPath | None = None, *, remove: bool = False) -> Plan:
     """Plan the edit that makes build.py reduce with opreduce, or its undoing."""
     from opreduce.ort.hook import with_hook, without_hook
 
-    label = "tools/ci_build/build.py"
+    label = upstream.BUILD_SCRIPT
     path = Checkout(ort_root).path(label)
     script = read_bytes(path, 1 << 20)
     try:

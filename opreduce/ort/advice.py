@@ -1,21 +1,18 @@
 """The runtime's own build flags that the needs allow."""
 
-import re
-
 from opreduce.core.needs import EVERY_OP, Need
+from opreduce.ort import upstream
 from opreduce.ort.onnx_types import ALL_TYPES
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.possible_types import types_of_models
 from opreduce.ort.tables.switches import flag_of, switches_of, types_disabled_by
-
-_OPTION = re.compile(r"option\(onnxruntime_(DISABLE_\w+)")
 
 
 def allowed_flags(selection: Selection) -> str:
     needs, registry = list(selection.needs), selection.registry
     if any(need.op == EVERY_OP for need in needs):
         return ""
-    options = _OPTION.findall(registry.checkout.text("cmake/CMakeLists.txt"))
+    options = upstream.SWITCH_OPTION.findall(registry.checkout.text(upstream.MAIN_CMAKE))
     present = {switch for found in registry.by_op.values() for one in found for switch in switches_of(one)}
     used = {switch for need in needs for one in selection.serving(need) for switch in switches_of(one)}
     flags = [flag_of(switch) for switch in options if switch.endswith("_OPS") and switch in present - used]

@@ -9,7 +9,7 @@ from opreduce.core.needs import EVERY_OP, Arg, Need, Needs
 from opreduce.ort.checkout import CPU
 from opreduce.ort.schemas import known_ops, schema_at
 from opreduce.ort.tables.decide import Selection
-from opreduce.ort.tables.registry import Registration
+from opreduce.ort.tables.registry import RegisteredKernel
 from opreduce.ort.tables.type_control import Override, overrides
 from opreduce.ort.tables.type_filter import required_types
 
@@ -78,10 +78,10 @@ class BuildJudge:
                 elif not self._serves(single, serving) or self._is_overridden(single):
                     yield Lack(single, "type")
 
-    def _is_kept(self, registration: Registration) -> bool:
+    def _is_kept(self, registration: RegisteredKernel) -> bool:
         return (registration.source.path, registration.entry.start) in self._kept
 
-    def _serves(self, need: Need, serving: list[Registration]) -> bool:
+    def _serves(self, need: Need, serving: list[RegisteredKernel]) -> bool:
         """Each provider that could run it still can. Without types, any of its entries may be the one."""
         enough = any if need.types else all
         providers = {one.provider for one in serving}

@@ -9,22 +9,14 @@ from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.files import StrPath, read_source
 from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.cpp.tokens import Source
+from opreduce.ort import upstream
 from opreduce.ort.in_place import Backup
-from opreduce.ort.onnx_types import ALL_TYPES, canonical_type
+from opreduce.ort.onnx_types import ALL_TYPES
 
 CPU = "cpu"
-OVERRIDES = "onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
-GENERATED = "op_reduction.generated"
-KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
-TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
 
-_CPU_TABLE = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
 _EMBEDDED_BINARY = 384 << 10  # bytes; a larger source file of a GPU provider holds compiled kernels
-_CONSTANTS = "include/onnxruntime/core/graph/constants.h"
-_PROVIDERS_CMAKE = "cmake/onnxruntime_providers.cmake"
-_PROVIDER_PARENTS = ("onnxruntime/core/providers", "onnxruntime/contrib_ops", "orttraining/orttraining/training_ops")
 _INCLUDED = re.compile(r'#include ["<]([^">\n]+)\.h[">]')
-_DOMAIN = re.compile(r'\b(k\w*Domain\w*)\s*(?:\[\s*\])?\s*=\s*"([^"]*)"')
 
 
 class Checkout:
@@ -33,8 +25,10 @@ class Checkout:
     def __init__(self, root: StrPath | None = None) -> None:
         self.root = os.path.abspath(_root_around(os.getcwd()) if root is None else root)
         self._prefix = os.path.join(self.root, "")
-        if not self.has(_CPU_TABLE):
-            raise InputError(self.root, f"has no {_CPU_TABLE}. Give --ort_root the top of an ONNX Runtime checkout.")
+        if not self.has(upstream.CPU_TABLE):
+            raise InputError(
+                self.root, f"has no {upstream.CPU_TABLE}. Give --ort_root the top of an ONNX Runtime checkout."
+            )
         self.backup = Backup(self.root)
         self.texts = self.backup.pristine
         self._sources: dict[str, Source] = {}
@@ -59,23 +53,25 @@ class Checkout:
     @cached_property
     def reduces_in_place(self) -> bool:
         """Before 1.11, CMake compiles the checkout's own tables."""
-        return GENERATED not in self.text(_PROVIDERS_CMAKE)
+        return upstream.GENERATED not in self.text(upstream.PROVIDERS_CMAKE)
 
     @cached_property
     def domains(self) -> dict[str, str]:
         """Each domain constant, with the domain's name in a config."""
-        return {name: value or ONNX_DOMAIN for name, value in _DOMAIN.findall(self.source(_CONSTANTS).uncommented)}
+        return {
+            name: value or ONNX_DOMAIN
+            for name, value in upstream.DOMAIN_CONSTANT.findall(self.source(upstream.CONSTANTS).uncommented)
+        }
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """The element types that this release can name."""
-        registered = re.findall(r"REGISTER_TENSOR_TYPE\(([\w:]+)\)", self.text(TYPE_REGISTRY))
-        return ALL_TYPES & set(map(canonical_type, registered))
+        """The element types that this release can name. Any mention counts, whichever macro registers a type."""
+        return frozenset(name for name in ALL_TYPES if name in self.text(upstream.TYPE_REGISTRY))
 
     @cached_property
     def providers(self) -> list[str]:
         """The providers that have a registration table."""
-        folders = {name for parent in _PROVIDER_PARENTS for name in _listing(self.path(parent))}
+        folders = {name for parent in upstream.PROVIDER_PARENTS for name in _listing(self.path(parent))}
         return sorted(name for name in folders if self.table_files(name))
 
     def select_providers(self, names: tuple[str, ...]) -> list[str]:
@@ -90,14 +86,14 @@ class Checkout:
         return [CPU, *sorted(chosen)]
 
     def table_files(self, provider: str) -> list[str]:
-        folders = [f"{parent}/{provider}" for parent in _PROVIDER_PARENTS]
+        folders = [f"{parent}/{provider}" for parent in upstream.PROVIDER_PARENTS]
         paths = [f"{folder}/{name}" for folder in folders for name in _listing(self.path(folder))]
-        return [path for path in paths if path.endswith(".cc") and "BuildKernelCreateInfoFn" in self.text(path)]
+        return [path for path in paths if path.endswith(".cc") and upstream.TABLE_ITEM in self.text(path)]
 
     def provider_files(self, provider: str) -> list[str]:
         """Every header and source file of a provider's kernels."""
         if provider not in self._listings:
-            folders = [f"{parent}/{provider}" for parent in _PROVIDER_PARENTS]
+            folders = [f"{parent}/{provider}" for parent in upstream.PROVIDER_PARENTS]
             files = [path for folder in folders if os.path.isdir(self.path(folder)) for path in self._below(folder)]
             if provider != CPU:
                 files = [path for path in files if os.path.getsize(self.path(path)) < _EMBEDDED_BINARY]
@@ -132,7 +128,7 @@ def _listing(folder: str) -> list[str]:
 
 def _root_around(start: str) -> str:
     folder = start
-    while not os.path.isfile(os.path.join(folder, _CPU_TABLE)):
+    while not os.path.isfile(os.path.join(folder, upstream.CPU_TABLE)):
         if os.path.dirname(folder) == folder:
             raise InputError(start, "is not inside an ONNX Runtime checkout. Name one with --ort_root.")
         folder = os.path.dirname(folder)

@@ -3,6 +3,7 @@
 import libcst as cst
 
 from opreduce.core.errors import InputError
+from opreduce.ort import upstream
 
 _MARK = "# opreduce hook, in place of: "
 _HOOK = """\
@@ -27,7 +28,7 @@ def with_hook(script: bytes, path: str) -> bytes:
     if hooked == plain or without_hook(hooked, path) != plain:
         raise InputError(
             path,
-            "has no line 'from reduce_op_kernels import reduce_ops' that can be replaced. "
+            f"has no line '{upstream.REDUCER_IMPORT}' that can be replaced. "
             "Run 'opreduce reduce' yourself, and give CMake the definition that it prints.",
         )
     return hooked
@@ -64,7 +65,7 @@ class _Install(cst.CSTTransformer):
         if not isinstance(updated_node.body[0], cst.ImportFrom):
             return updated_node
         line = self._module.code_for_node(updated_node.with_changes(leading_lines=())).rstrip("\r\n")
-        if line.partition("#")[0].split() != ["from", "reduce_op_kernels", "import", "reduce_ops"]:
+        if line.partition("#")[0].split() != upstream.REDUCER_IMPORT.split():
             return updated_node
         hook = cst.parse_statement(_HOOK.format(mark=_MARK, original=line))
         return hook.with_changes(leading_lines=updated_node.leading_lines)

@@ -9,7 +9,7 @@ from opreduce.core.plan import Finding
 from opreduce.ort.checkout import CPU
 from opreduce.ort.data import data_file
 from opreduce.ort.schemas import versions_of
-from opreduce.ort.tables.registry import Registration, Registry
+from opreduce.ort.tables.registry import RegisteredKernel, Registry
 
 DEPRECATED = data_file("deprecated.tsv")
 
@@ -39,26 +39,28 @@ def lint(registry: Registry) -> tuple[list[Finding], list[Finding]]:
     return sorted(faults, key=_place), sorted(oddities, key=_place)
 
 
-def _range(one: Registration) -> tuple[int, int]:
+def _range(one: RegisteredKernel) -> tuple[int, int]:
     return one.kernel.first_opset, _OPEN if one.kernel.last_opset is None else one.kernel.last_opset
 
 
-def _together(first: Registration, second: Registration) -> bool:
+def _together(first: RegisteredKernel, second: RegisteredKernel) -> bool:
     """Whether every build that has the inner of two entries has the other."""
     if first.source is not second.source:
         return not first.entry.branches or not second.entry.branches
     return all(a == b for a, b in zip(first.entry.branches, second.entry.branches, strict=False))
 
 
-def _duplicates(own: list[Registration], domain: str) -> Iterator[Finding]:
-    seen: dict[object, Registration] = {}
+def _duplicates(own: list[RegisteredKernel], domain: str) -> Iterator[Finding]:
+    seen: dict[object, RegisteredKernel] = {}
     for one in own:
         earlier = seen.setdefault(one.kernel, one)
         if earlier is not one and _together(earlier, one):
             yield _finding("duplicate", f"is also registered at {_where(earlier)}. Remove one", one, domain)
 
 
-def _range_faults(ranges: list[list[Registration]], domain: str) -> Iterator[tuple[str, str, Registration, bool]]:
+def _range_faults(
+    ranges: list[list[RegisteredKernel]], domain: str
+) -> Iterator[tuple[str, str, RegisteredKernel, bool]]:
     """Each with its kind, its entry, and whether it is sure to be a fault."""
     for same in ranges:
         first, last = _range(same[0])
@@ -71,7 +73,7 @@ def _range_faults(ranges: list[list[Registration]], domain: str) -> Iterator[tup
         if last == _OPEN and later:
             fix = f"End it at {later.kernel.first_opset - 1}"
             yield "superseded", f"has no end, but {later.kernel.opsets} supersedes it. {fix}", one, True
-    by_tokens: dict[tuple[str, ...], list[Registration]] = {}
+    by_tokens: dict[tuple[str, ...], list[RegisteredKernel]] = {}
     for one in (one for same in ranges for one in same):
         by_tokens.setdefault(one.kernel.tokens, []).append(one)
     for typed in by_tokens.values():
@@ -92,7 +94,7 @@ def _range_faults(ranges: list[list[Registration]], domain: str) -> Iterator[tup
             reach = same[0]
 
 
-def _where(one: Registration) -> str:
+def _where(one: RegisteredKernel) -> str:
     return f"{os.path.basename(one.source.path)}:{one.source.line_of(one.entry.start)}"
 
 
@@ -100,7 +102,7 @@ def _place(finding: Finding) -> tuple[str, int]:
     return finding.file, finding.line
 
 
-def _finding(kind: str, message: str, one: Registration, domain: str) -> Finding:
+def _finding(kind: str, message: str, one: RegisteredKernel, domain: str) -> Finding:
     kernel = one.kernel
     facts = {"kind": kind, "provider": one.provider, "domain": domain, "op": kernel.op}
     text = f"{one.provider} {domain} {kernel.op} {kernel.opsets} {message}."

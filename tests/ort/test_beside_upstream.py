@@ -14,12 +14,13 @@ from pathlib import Path
 
 from opreduce.core.files import read_source
 from opreduce.cpp.tokens import Source
-from opreduce.ort.checkout import OVERRIDES, Checkout
+from opreduce.ort.checkout import Checkout
 from opreduce.ort.options import Options
 from opreduce.ort.selecting import select
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.tables.scanner import scan
 from opreduce.ort.tables.type_control import overrides
+from opreduce.ort.upstream import OVERRIDES
 
 TYPES = ("float", "double", "int32_t", "int64_t", "uint8_t", "int8_t", "MLFloat16", "bool")
 RUN = """

@@ -8,9 +8,10 @@ from opreduce.core.needs import Need
 from opreduce.cpp.program import Program
 from opreduce.ort.step.folder import BuildFolder
 from opreduce.ort.tables.decide import Selection
-from opreduce.ort.tables.registry import Registration
+from opreduce.ort.tables.registry import RegisteredKernel
 from opreduce.ort.tables.rules import layout_needs
-from opreduce.ort.tables.switches import CONTRIB_SWITCH, flag_of, switches_of, types_disabled_by
+from opreduce.ort.tables.switches import flag_of, switches_of, types_disabled_by
+from opreduce.ort.upstream import CONTRIB_SWITCH
 
 
 def refuse_contradictions(
@@ -28,7 +29,7 @@ def refuse_contradictions(
     paths = [file.source.path for file in selection.registry.files]
     tables = Program(paths, [], {**settings, **dict.fromkeys(defined, True)}, checkout.text, lambda path: False)
 
-    def disabling(one: Registration) -> set[str]:
+    def disabling(one: RegisteredKernel) -> set[str]:
         hidden = tables.files[one.source.path].is_hidden(one.entry.start)
         return {name for name in switches_of(one) & defined if hidden or name == CONTRIB_SWITCH}
 

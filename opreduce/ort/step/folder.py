@@ -14,7 +14,8 @@ from opreduce.cmake import script
 from opreduce.core.errors import InputError
 from opreduce.core.files import read_bytes, source_bytes
 from opreduce.core.plan import Edit
-from opreduce.ort.checkout import GENERATED, Checkout
+from opreduce.ort.checkout import Checkout
+from opreduce.ort.upstream import GENERATED
 
 LOCAL = "op_reduction.local"
 PROJECT_INCLUDE = "CMAKE_PROJECT_onnxruntime_INCLUDE"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from opreduce.cmake.description import Build, Target
 from opreduce.cpp.program import CXX_SUFFIXES, File
-from opreduce.ort.checkout import OVERRIDES
 from opreduce.ort.step.analysis import Analysis
+from opreduce.ort.upstream import OVERRIDES
 
 # Making a precompiled header costs about as much as reading its text this many times.
 _COST = 2.5

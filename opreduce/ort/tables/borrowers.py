@@ -3,6 +3,7 @@
 import re
 
 from opreduce.core.closure import closure
+from opreduce.ort import upstream
 from opreduce.ort.checkout import CPU
 from opreduce.ort.tables.decide import Selection
 
@@ -25,8 +26,8 @@ def borrowing_ops(selection: Selection, path: str, lender: str) -> list[tuple[st
             classes = "|".join(_CLASS.findall(text(own))) or lender
             uses = re.compile(rf"(?:{classes})(?:<[^<>;]*>)?::|public (?:{classes})\b")
             return [user for user in checkout.includers(unit) if uses.search(text(user))]
-        # A helper passes the loan on to whoever includes it. A kernel's includers mostly want something else.
-        return [] if "KernelDefBuilder" in text(unit) else checkout.includers(unit)
+        # Code in a helper's header runs in each file that includes it. A kernel's includers mostly want other parts.
+        return [] if upstream.KERNEL_BUILDER in text(unit) else checkout.includers(unit)
 
     units = [unit + ".cc" for unit in closure([own], users) if unit + ".cc" in files]
     needed = [op for op in by_op if op[1] != lender and selection.needs.of(*op)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Need, Needs
 from opreduce.ort.tables import rules
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
-from opreduce.ort.tables.registry import Registration, Registry, TableFile
+from opreduce.ort.tables.registry import RegisteredKernel, Registry, TableFile
 from opreduce.ort.tables.scanner import Entry, Table
 from opreduce.ort.tables.type_filter import Fit, fit, needs_definition, required_types
 
@@ -75,7 +75,7 @@ class Selection:
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:
         return [pair for table in file.tables for pair in self._table_verdicts(file, table)]
 
-    def serving(self, need: Need) -> list[Registration]:
+    def serving(self, need: Need) -> list[RegisteredKernel]:
         """The entries that can run the need, as far as is known."""
         return [one for one in self.registry.at(need.domain, need.op, need.opset) if self._fit(one, need).serves]
 
@@ -109,7 +109,7 @@ class Selection:
         for provider in self.registry.providers:
             self.definitions.load(provider, [one.kernel for one in wanted if one.provider == provider])
 
-    def _fit(self, registration: Registration, need: Need, also: frozenset[str] = frozenset()) -> Fit:
+    def _fit(self, registration: RegisteredKernel, need: Need, also: frozenset[str] = frozenset()) -> Fit:
         if not needs_definition(registration.kernel, need):
             return Fit(True)
         return fit(registration.kernel, self.definitions.constraints(registration.kernel), need, also)
@@ -128,7 +128,7 @@ class Selection:
                 if verdict.kept or not earlier.kept:
                     self._verdicts[key] = verdict
 
-    def _judge(self, registration: Registration, need: Need, mistrusted: bool) -> Verdict:
+    def _judge(self, registration: RegisteredKernel, need: Need, mistrusted: bool) -> Verdict:
         found = self._fit(registration, need) if registration.kernel.tokens else Fit(True)
         if found.serves:
             return Verdict(True, f"needed by {need.origin}" + (found.note and f"; {found.note}"), found.unsure)

@@ -2,14 +2,9 @@
 
 from typing import NamedTuple
 
-# How many opsets and how many tokens each base macro takes.
-_SHAPES = {
-    f"ONNX_OPERATOR_{versioned}{typed}KERNEL_{job}": (opsets, tokens)
-    for opsets, versioned in enumerate(("", "VERSIONED_"), start=1)
-    for tokens, typed in enumerate(("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_"))
-    for job in ("CLASS_NAME", "EX")
-}
-is_base_macro = _SHAPES.__contains__
+from opreduce.ort import upstream
+
+is_base_macro = upstream.KERNEL_MACROS.__contains__
 
 
 class Kernel(NamedTuple):
@@ -36,21 +31,21 @@ class Kernel(NamedTuple):
 
 def kernel_of_class_name(macro: str, values: list[str]) -> Kernel | None:
     """From `..._KERNEL_CLASS_NAME(provider, domain, first, [last], [tokens], op)`."""
-    is_known = len(values) > 3 and macro in _SHAPES and macro.endswith("NAME")
+    is_known = len(values) > 3 and macro in upstream.KERNEL_MACROS and macro.endswith("NAME")
     return _kernel(macro, values[0], values[1], values[-1], values[2:-1]) if is_known else None
 
 
 def kernel_of_definition(macro: str, values: list[str]) -> tuple[Kernel, list[str]] | None:
     """From `..._KERNEL_EX(op, domain, first, [last], [tokens], provider, builder, class...)`, with the last two."""
-    provider = 2 + sum(_SHAPES.get(macro, ()))
-    if macro not in _SHAPES or len(values) < provider + 3:
+    provider = 2 + sum(upstream.KERNEL_MACROS.get(macro, ()))
+    if macro not in upstream.KERNEL_MACROS or len(values) < provider + 3:
         return None
     kernel = _kernel(macro, values[provider], values[1], values[0], values[2:provider])
     return kernel and (kernel, values[provider + 1 :])
 
 
 def _kernel(macro: str, provider: str, domain: str, op: str, rest: list[str]) -> Kernel | None:
-    opsets, tokens = _SHAPES[macro]
+    opsets, tokens = upstream.KERNEL_MACROS[macro]
     first, last = rest[0], rest[:opsets][-1]
     if len(rest) != opsets + tokens or not (first.isdecimal() and last.isdecimal() and len(first + last) < 20):
         return None

@@ -8,18 +8,15 @@ from typing import NamedTuple
 
 from opreduce.cpp.macros import ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Source, arguments, includes
-from opreduce.ort.checkout import KERNEL_HEADER, Checkout
+from opreduce.ort import upstream
+from opreduce.ort.checkout import Checkout
 from opreduce.ort.onnx_types import canonical_type
 from opreduce.ort.tables.kernel import Kernel, is_base_macro, kernel_of_definition
 
 # A constraint's name, and its types; None where they are not spelt out.
 Constraints = dict[str, frozenset[str] | None]
 
-_BASE_DEFINITION = re.compile(r"(ONNX_OPERATOR_\w*KERNEL_EX)\s*\(")
 _MACRO_CALL = re.compile(r"\n[ \t]*([A-Z_][A-Z_0-9]\w*)[ \t]*(?=\()")
-_CONSTRAINT = re.compile(r"TypeConstraint\s*(?=\()")
-_TYPE_LIST = re.compile(r"(?:DataTypeImpl::GetTensorType|BuildKernelDefConstraints)<([\w:,]+)>\(\)")
-_LIST_PUNCTUATION = re.compile(r"(?:std::vector<MLDataType>|[{}(),])*")
 
 
 class Definition(NamedTuple):
@@ -109,20 +106,21 @@ class KernelDefinitions:
     def _macros_included_by(self, source: Source) -> Macros:
         macros, folder = self._wrappers.copy(), source.path.rpartition("/")[0]
         for _, name in includes(source):
-            if path := next(filter(self._wraps_kernels, (f"{folder}/{name}", f"onnxruntime/{name}")), None):
+            candidates = f"{folder}/{name}", f"{upstream.INCLUDE_ROOT}/{name}"
+            if path := next(filter(self._wraps_kernels, candidates), None):
                 macros.apply(self._checkout.source(path).directives)
         return macros
 
     def _wraps_kernels(self, path: str) -> bool:
         if path not in self._wrapping:
             text = self._checkout.text(path) if path.endswith(".h") and self._checkout.has(path) else ""
-            self._wrapping[path] = "_KERNEL" in text and "OPERATOR_" in text
+            self._wrapping[path] = all(word in text for word in upstream.WRAPPER_HEADER_WORDS)
         return self._wrapping[path]
 
     @cached_property
     def _wrappers(self) -> Macros:
         macros = Macros(is_base_macro)
-        macros.apply(self._checkout.source(KERNEL_HEADER).directives)
+        macros.apply(self._checkout.source(upstream.KERNEL_HEADER).directives)
         return macros
 
 
@@ -135,7 +133,7 @@ def _opsets_by_op(kernels: Iterable[Kernel]) -> dict[str, set[str]]:
 
 def definitions_in(expansion: str) -> Iterator[tuple[Kernel, str]]:
     """Each kernel that expanded code defines, with its builder expression."""
-    for match in _BASE_DEFINITION.finditer(expansion):
+    for match in upstream.KERNEL_DEFINITION.finditer(expansion):
         call = arguments(expansion, match.end() - 1)
         if found := call and kernel_of_definition(match[1], call[0]):
             yield found[0], found[1][0]
@@ -144,11 +142,12 @@ def definitions_in(expansion: str) -> Iterator[tuple[Kernel, str]]:
 @cache
 def _constraints(builder: str) -> Constraints:
     constraints: Constraints = {}
-    for match in _CONSTRAINT.finditer(builder):
+    for match in upstream.TYPE_CONSTRAINT.finditer(builder):
         values, _ = arguments(builder, match.end()) or ([""], 0)
         name, expression = values[0].strip('"'), "".join(",".join(values[1:]).split())
-        types = [canonical_type(one) for listed in _TYPE_LIST.findall(expression) for one in listed.split(",")]
+        lists, rest = upstream.CONSTRAINT_TYPES.findall(expression), upstream.CONSTRAINT_TYPES.sub("", expression)
+        types = [canonical_type(one) for listed in lists for one in listed.split(",")]
         known = frozenset(filter(None, types))
-        spelt_out = known and None not in types and _LIST_PUNCTUATION.fullmatch(_TYPE_LIST.sub("", expression))
+        spelt_out = known and None not in types and upstream.CONSTRAINT_PUNCTUATION.fullmatch(rest)
         constraints[name] = known if spelt_out and name not in constraints else None
     return constraints

@@ -4,19 +4,21 @@ from functools import cached_property
 
 from opreduce.core.errors import InputError, excerpt, one_slip_apart, shortened
 from opreduce.core.needs import EVERY_OP, Need, Needs, OriginKind
+from opreduce.ort import upstream
 from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.tables.rules import NHWC_DOMAIN
-
-# onnxruntime-extensions reads its own ops from the same config.
-_EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
 
 
 class Names:
     def __init__(self, registry: Registry, *, allow_unknown: bool) -> None:
         self._registry = registry
         self._allow_unknown = allow_unknown
-        domains = (*registry.checkout.domains.values(), *(domain for domain, _ in known_ops()), *_EXTENSION_DOMAINS)
+        domains = (
+            *registry.checkout.domains.values(),
+            *(domain for domain, _ in known_ops()),
+            *upstream.EXTENSION_DOMAINS,
+        )
         self._domains = {domain.lower(): domain for domain in domains}
         self._resolved: dict[tuple[str, str], tuple[str, str] | None] = {}
         self._warnings: list[str] = []
@@ -60,7 +62,7 @@ class Names:
 
     def _respell(self, need: Need) -> tuple[str, str] | None:
         domain = self._domains.get(need.domain.lower())
-        if domain in _EXTENSION_DOMAINS:
+        if domain in upstream.EXTENSION_DOMAINS:
             return None
         if domain is None:
             self._refuse_slip(need, "domain", need.domain, self._domains)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreduce.core.plan import Decision, Decisions
-from opreduce.ort.checkout import OVERRIDES
 from opreduce.ort.tables.decide import Selection, Verdict
 from opreduce.ort.tables.excluder import exclude
 from opreduce.ort.tables.registry import TableFile
 from opreduce.ort.tables.scanner import Entry
 from opreduce.ort.tables.type_control import Override, inject, overrides
+from opreduce.ort.upstream import OVERRIDES
 
 
 class ReducedTables(NamedTuple):

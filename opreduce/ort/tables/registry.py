@@ -16,7 +16,7 @@ class TableFile(NamedTuple):
     tables: list[Table]
 
 
-class Registration(NamedTuple):
+class RegisteredKernel(NamedTuple):
     provider: str
     kernel: Kernel
     entry: Entry
@@ -32,13 +32,15 @@ class Registry:
             for provider in self.providers
             for source in map(checkout.source, checkout.table_files(provider))
         ]
-        self.by_op: dict[tuple[str, str], list[Registration]] = {}
+        self.by_op: dict[tuple[str, str], list[RegisteredKernel]] = {}
         for provider, source, tables in self.files:
             for entry in (entry for table in tables for entry in table.entries):
                 if (kernel := entry.kernel) and (domain := checkout.domains.get(kernel.domain)):
-                    self.by_op.setdefault((domain, kernel.op), []).append(Registration(provider, kernel, entry, source))
+                    self.by_op.setdefault((domain, kernel.op), []).append(
+                        RegisteredKernel(provider, kernel, entry, source)
+                    )
 
-    def at(self, domain: str, op: str, opset: int | None) -> list[Registration]:
+    def at(self, domain: str, op: str, opset: int | None) -> list[RegisteredKernel]:
         """The entries that may run the op in a model of this opset, or at this since-version."""
         registrations = self.by_op.get((domain, op), [])
         if opset is None or not registrations:

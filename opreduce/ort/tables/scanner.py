@@ -8,14 +8,15 @@ from opreduce.core.errors import InputError
 from opreduce.cpp.branches import Branches
 from opreduce.cpp.macros import ExpansionLimitError, Macros
 from opreduce.cpp.tokens import Directive, Source, end_of_item
+from opreduce.ort import upstream
 from opreduce.ort.tables.kernel import Kernel, is_base_macro, kernel_of_class_name
 
-_TABLE = re.compile(r"BuildKernelCreateInfoFn\s*(?:>\s*|\s)(?:const\s+)?\w+\s*(?:\[\s*\]\s*)?(?:=\s*)?\{")
+_TABLE = re.compile(upstream.TABLE_ITEM + r"\s*(?:>\s*|\s)(?:const\s+)?\w+\s*(?:\[\s*\]\s*)?(?:=\s*)?\{")
 _SCOPE = r"(?:::\s*)?(?:\w+\s*::\s*)*"
-_BUILD = rf"(?:&\s*)?{_SCOPE}BuildKernelCreateInfo\s*<\s*"
+_BUILD = rf"(?:&\s*)?{_SCOPE}{upstream.ENTRY_FUNCTION}\s*<\s*"
 _ENTRY = re.compile(rf"{_BUILD}(?:void|(?:class\s+)?{_SCOPE}(\w+)\s*\(([\w\s,]*)\))\s*>")
 # The usual spelling, which needs no search for its end.
-_USUAL_ENTRY = re.compile(r"\s*(BuildKernelCreateInfo<(\w+)\(([\w\s,]*)\)>,)")
+_USUAL_ENTRY = re.compile(rf"\s*({upstream.ENTRY_FUNCTION}<(\w+)\(([\w\s,]*)\)>,)")
 
 
 class Entry(NamedTuple):

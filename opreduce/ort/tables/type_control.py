@@ -1,23 +1,15 @@
 """The type overrides of untyped kernels, injected between the checkout's markers."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError
 from opreduce.core.needs import EVERY_OP, Arg, Need
 from opreduce.cpp.tokens import arguments
-from opreduce.ort.checkout import CPU, OVERRIDES, Checkout
+from opreduce.ort import upstream
+from opreduce.ort.checkout import CPU, Checkout
 from opreduce.ort.tables.borrowers import borrowing_ops
 from opreduce.ort.tables.decide import Selection
-
-_SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
-_SITE = re.compile(_SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
-_SITE_OP = re.compile(_SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
-_BETWEEN_MARKERS = re.compile(
-    r"@@insertion_point_begin\(allowed_types\)@@[^\n]*?(\r?\n)(.*?)^[^\n]*@@insertion_point_end\(allowed_types\)@@",
-    re.DOTALL | re.MULTILINE,
-)
 
 
 class Site(NamedTuple):
@@ -34,9 +26,9 @@ class Override(NamedTuple):
     def code(self) -> str:
         types = ", ".join(sorted(self.types))
         if self.site is None:
-            return f"ORT_SPECIFY_OP_KERNEL_GLOBAL_ALLOWED_TYPES({types});"
+            return f"{upstream.GLOBAL_OVERRIDE}({types});"
         domain, op, (direction, position) = self.site
-        return f"{_SITE_PREFIX}ALLOWED_TYPES({domain}, {op}, {direction}, {position}, {types});"
+        return f"{upstream.SITE_OVERRIDE}({domain}, {op}, {direction}, {position}, {types});"
 
 
 def overrides(selection: Selection) -> list[Override]:
@@ -53,12 +45,12 @@ def overrides(selection: Selection) -> list[Override]:
 
 
 def inject(checkout: Checkout, found: list[Override]) -> str:
-    text = checkout.text(OVERRIDES)
+    text = checkout.text(upstream.OVERRIDES)
     if not found:
         return text
-    match = _BETWEEN_MARKERS.search(text)
+    match = upstream.BETWEEN_OVERRIDE_MARKERS.search(text)
     if match is None:
-        raise InputError(checkout.path(OVERRIDES), "lacks the @@insertion_point markers. Restore the file.")
+        raise InputError(checkout.path(upstream.OVERRIDES), "lacks the @@insertion_point markers. Restore the file.")
     return text[: match.start(2)] + "".join(override.code + match[1] for override in found) + text[match.end(2) :]
 
 
@@ -68,14 +60,14 @@ def _sites(selection: Selection) -> dict[Site, str]:
     return {
         site: path
         for path in checkout.provider_files(CPU)
-        if path.endswith(".cc") and _SITE_PREFIX in checkout.text(path)
-        if EVERY_OP in ops or not ops.isdisjoint(_SITE_OP.findall(checkout.text(path)))
+        if path.endswith(".cc") and upstream.SITE_PREFIX in checkout.text(path)
+        if EVERY_OP in ops or not ops.isdisjoint(upstream.TYPE_SITE_OP.findall(checkout.text(path)))
         for site in _sites_in(checkout.source(path).code)
     }
 
 
 def _sites_in(code: str) -> Iterator[Site]:
-    for match in _SITE.finditer(code):
+    for match in upstream.TYPE_SITE.finditer(code):
         values, _ = arguments(code, match.end()) or ([], 0)
         direction, position, *_ = *values[3 if match[1] else 4 :], "", ""
         if direction in ("Input", "Output") and position.isdecimal():

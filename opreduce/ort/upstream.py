@@ -1,0 +1,85 @@
+"""The names, paths and patterns of ONNX Runtime that opreduce relies on. When a release changes one, change it here.
+
+Paths are relative to the checkout. Each comment says what happens when the name stops matching.
+"""
+
+import re
+
+# ---- The checkout's layout
+
+# Every command stops, and says that the folder is no checkout.
+CPU_TABLE = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
+# Folders with one folder per provider. Tables elsewhere stay whole, and --provider names the providers that it found.
+PROVIDER_PARENTS = ("onnxruntime/core/providers", "onnxruntime/contrib_ops", "orttraining/orttraining/training_ops")
+# Where `#include "core/..."` starts. Kernels that a header's macros define are then kept as unsure.
+INCLUDE_ROOT = "onnxruntime"
+# CMake compiles the tables in this folder. If the file does not name it, `reduce` edits the checkout, and says so.
+GENERATED = "op_reduction.generated"
+PROVIDERS_CMAKE = "cmake/onnxruntime_providers.cmake"
+
+# ---- Domains
+
+# The entries of a domain that is not found are kept as unsure.
+CONSTANTS = "include/onnxruntime/core/graph/constants.h"
+DOMAIN_CONSTANT = re.compile(r'\b(k\w*Domain\w*)\s*(?:\[\s*\])?\s*=\s*"([^"]*)"')
+# onnxruntime-extensions reads its ops from the same config. Those of a new domain get a custom op's warning.
+EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
+
+# ---- Registration tables
+
+# The type of a table's items. A file without it stays whole, and each needed op with no entry gets a warning.
+TABLE_ITEM = "BuildKernelCreateInfoFn"
+# An entry that does not call this function with one of these macros is kept as unsure.
+ENTRY_FUNCTION = "BuildKernelCreateInfo"
+# How many opsets and how many tokens each base macro takes.
+KERNEL_MACROS = {
+    f"ONNX_OPERATOR_{versioned}{typed}KERNEL_{job}": (opsets, tokens)
+    for opsets, versioned in enumerate(("", "VERSIONED_"), start=1)
+    for tokens, typed in enumerate(("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_"))
+    for job in ("CLASS_NAME", "EX")
+}
+
+# ---- Kernel definitions
+
+# A kernel whose definition or types are not found with these is kept, for every type.
+KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
+WRAPPER_HEADER_WORDS = ("_KERNEL", "OPERATOR_")  # a header that has both may wrap the base macros
+KERNEL_DEFINITION = re.compile(r"(ONNX_OPERATOR_\w*KERNEL_EX)\s*\(")
+TYPE_CONSTRAINT = re.compile(r"TypeConstraint\s*(?=\()")
+CONSTRAINT_TYPES = re.compile(r"(?:DataTypeImpl::GetTensorType|BuildKernelDefConstraints)<([\w:,]+)>\(\)")
+CONSTRAINT_PUNCTUATION = re.compile(r"(?:std::vector<MLDataType>|[{}(),])*")
+# Tells a kernel's file from a helper's. Without it more ops count as sharing code, so overrides keep more types.
+KERNEL_BUILDER = "KernelDefBuilder"
+
+# ---- Type control of untyped kernels
+
+# An op whose site is not found keeps every type.
+SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
+TYPE_SITE = re.compile(SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
+TYPE_SITE_OP = re.compile(SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
+# What opreduce writes. If the checkout no longer defines them, the build fails to compile.
+SITE_OVERRIDE = SITE_PREFIX + "ALLOWED_TYPES"
+GLOBAL_OVERRIDE = "ORT_SPECIFY_OP_KERNEL_GLOBAL_ALLOWED_TYPES"
+# Without these files or the markers, `reduce` stops and names the file.
+OVERRIDES = "onnxruntime/core/providers/op_kernel_type_control_overrides.inc"
+BETWEEN_OVERRIDE_MARKERS = re.compile(
+    r"@@insertion_point_begin\(allowed_types\)@@[^\n]*?(\r?\n)(.*?)^[^\n]*@@insertion_point_end\(allowed_types\)@@",
+    re.DOTALL | re.MULTILINE,
+)
+TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
+
+# ---- Build switches
+
+# A switch that is not found is never advised, so the build keeps what it would take away.
+MAIN_CMAKE = "cmake/CMakeLists.txt"
+SWITCH_OPTION = re.compile(r"option\(onnxruntime_(DISABLE_\w+)")
+SWITCH = re.compile(r"\bDISABLE_\w+")
+TYPE_SWITCH = re.compile(r"DISABLE_(\w+?)_TYPES?")
+CONTRIB_SWITCH = "DISABLE_CONTRIB_OPS"
+CONTRIB_FOLDER = "/contrib_ops/"
+
+# ---- build.py
+
+# `hook` changes nothing, and says how to build without it.
+BUILD_SCRIPT = "tools/ci_build/build.py"
+REDUCER_IMPORT = "from reduce_op_kernels import reduce_ops"
