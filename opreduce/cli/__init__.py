@@ -22,6 +22,7 @@ COMMANDS = {
     "restore": "undo the in-place reduction of a checkout from before 1.11",
     "config": "write the config that models need, with what the runtime adds at load",
     "check": "list what a config's build would lack for the given models",
+    "verify": "run models in a built library, and compare the outputs with a reference",
     "explain": "say why each kernel and source file of an op is kept or dropped",
     "lint": "find gaps and overlaps in a checkout's kernel registrations",
     "size": "show where a built library's bytes are",

@@ -1,0 +1,124 @@
+"""Starts a process for each run of a model, so that a crash or a hang is only a result."""
+
+import importlib.util
+import os
+import pickle
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from opreduce.core.errors import InputError
+from opreduce.core.files import MIB
+from opreduce.ort.verify.child import OUTCOME, REQUEST, Ending, Outcome, Request, Stage
+from opreduce.ort.verify.signature import Signature
+from opreduce.ort.verify.values import Value
+
+WHEEL_LIMIT = 4096 * MIB
+
+# opreduce is imported first, since the folder that holds a package may hold another opreduce too.
+_START = (
+    "import sys; folder, first, *sys.path[:] = sys.argv[1:]; from opreduce.ort.verify.child import serve;"
+    "sys.path[:0] = filter(None, [first]); serve(folder)"
+)
+_ENVIRONMENT = {
+    "ORT_DISABLE_TELEMETRY": "1",  # read once, as the library starts
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a spinning thread for each core
+}
+# ELF, PE, and Mach-O of 64 bits, of 32 bits and universal.
+_LIBRARY_MARKS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_WHAT_TO_NAME = "Name a shared library, a wheel, or the folder of an onnxruntime package."
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_CAUSE_LIMIT = 700
+
+
+class Runner(NamedTuple):
+    name: str  # as the user gave it
+    library: str | None = None  # None: a Python package
+    import_from: str = ""  # the folder that holds the package; empty for the installed one
+
+    def run(self, model: str, signature: Signature, inputs: dict[str, Value], timeout: float) -> Outcome:
+        request = Request(self.library, os.path.abspath(model), inputs, signature.outputs)
+        with tempfile.TemporaryDirectory(prefix="opreduce-") as folder:
+            Path(folder, REQUEST).write_bytes(pickle.dumps(request))
+            Path(folder, OUTCOME).write_bytes(pickle.dumps(Outcome(Stage.START, Ending.CRASH)))
+            status, last_words = self._wait_for_child(folder, timeout)
+            with open(os.path.join(folder, OUTCOME), "rb") as file:
+                outcome: Outcome = pickle.load(file)  # written by the child, never by an input
+        if outcome.ending is Ending.NOT_A_RUNTIME:
+            raise InputError(self.name, f"is not ONNX Runtime (it does not export OrtGetApiBase). {_WHAT_TO_NAME}")
+        if outcome.ending is not Ending.CRASH:
+            return outcome._replace(cause=_one_line(outcome.cause)[:_CAUSE_LIMIT])
+        if status is None:
+            return outcome._replace(ending=Ending.HANG, cause=f"no answer within {timeout:g} seconds (--timeout)")
+        return outcome._replace(cause=", ".join(filter(None, [_describe(status), last_words])))
+
+    def _wait_for_child(self, folder: str, timeout: float) -> tuple[int | None, str]:
+        """The exit status, or None after a timeout, and the end of what the process printed."""
+        command = [sys.executable, "-B", "-c", _START, folder, self.import_from, *map(os.path.abspath, sys.path)]
+        with tempfile.TemporaryFile() as messages:
+            try:
+                status = subprocess.call(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=messages,
+                    stderr=messages,
+                    env=os.environ | _ENVIRONMENT,
+                    timeout=timeout,
+                )
+            except subprocess.TimeoutExpired:
+                return None, ""
+            messages.seek(max(0, messages.seek(0, os.SEEK_END) - _CAUSE_LIMIT))
+            return status, _one_line(messages.read().decode(errors="replace"))
+
+
+def installed_package() -> Runner | None:
+    return Runner("the onnxruntime package") if importlib.util.find_spec("onnxruntime") else None
+
+
+def find_runner(path: str, scratch: str) -> Runner:
+    """What runs models in a library, a wheel or a package's folder. A wheel is unpacked below `scratch`."""
+    if os.path.isdir(path):
+        return Runner(path, import_from=_package_parent(path))
+    if not os.path.isfile(path):
+        raise InputError(path, "does not exist. Check the path.")
+    with open(path, "rb") as file:
+        if file.read(4).startswith(_LIBRARY_MARKS):
+            return Runner(path, os.path.abspath(path))
+    if not zipfile.is_zipfile(path):
+        raise InputError(path, f"is no library that this machine can load. {_WHAT_TO_NAME}")
+    return Runner(path, import_from=_unpack_wheel(path, tempfile.mkdtemp(dir=scratch)))
+
+
+def _package_parent(path: str) -> str:
+    folder = Path(os.path.abspath(path))
+    for package in (folder, folder / "onnxruntime"):
+        if package.name == "onnxruntime" and (package / "capi").is_dir() and (package / "__init__.py").is_file():
+            return str(package.parent)
+    raise InputError(path, f"is a folder, and no onnxruntime package. {_WHAT_TO_NAME}")
+
+
+def _unpack_wheel(path: str, folder: str) -> str:
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            if "onnxruntime/__init__.py" not in wheel.namelist():
+                raise InputError(path, f"is an archive, and no wheel of onnxruntime. {_WHAT_TO_NAME}")
+            if sum(member.file_size for member in wheel.infolist()) > WHEEL_LIMIT:
+                raise InputError(path, f"unpacks to more than the limit of {WHEEL_LIMIT // MIB} MiB.")
+            wheel.extractall(folder)  # zipfile keeps every member inside the folder
+    except zipfile.BadZipFile as error:
+        raise InputError(path, f"is damaged ({error}). Build or download it again.") from None
+    return folder
+
+
+def _describe(status: int) -> str:
+    names = {-number.value: number.name for number in signal.Signals}
+    return names.get(status, f"exit status {status}")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(_COLOURS.sub("", text).split()).rstrip(".")
