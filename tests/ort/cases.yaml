@@ -12,7 +12,7 @@
   keep: [cpu Conv 11]
   warning: every op is kept
 - {name: a domain of the checkout's own, config: "org.example.workshop;1;Polish", keep: [cpu Polish 1], silent: true}
-- {name: a table without a placeholder, config: "", keep: [cpu AddGrad 1], drop: [cpu ReluGrad 1]}
+- {name: a table without a placeholder, config: "", drop: [cpu AddGrad 1, cpu ReluGrad 1]}
 - {name: alias macros and copies, flags: C, config: "com.microsoft;1;FastGelu", keep: [cuda FastGelu 1, cuda MemcpyToHost 1], drop: [cuda Attention 1]}
 - {name: layout changes, flags: X, config: "", keep: [cpu Transpose 13, cpu Where 16 string], drop: [cpu Conv 11]}
 - name: NHWC twins and unknown domains

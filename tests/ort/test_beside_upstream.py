@@ -37,7 +37,6 @@ KEPT_BECAUSE = {
     "NHWC twin": "an NHWC twin",
     "may run as float": "float16 as float",
     "in the body of": "a function body",
-    "empty array": "the last entry of a table",
     "a required type": "a required type",
 }
 

@@ -69,7 +69,6 @@ def test_plain_cmake(project, mini):
         "cpu MatMul 13 T=float",
         "cpu Cast 13 T1=bool,int64_t T2=float",
         "cpu Gelu 1 T=float",
-        "cpu AddGrad 1",
     ]
     assert project.run("MatMul", "float", "3") == ["9"]
     assert project.run("Relu", "double", "3", expect=1) == ["no kernel"]

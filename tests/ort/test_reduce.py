@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -45,6 +46,31 @@ def test_only_comment_marks_are_added(run, tree, tmp_path, newline):
         remaining = iter(after)
         assert all(byte in remaining for byte in before)
         assert before.endswith(b"\r") == after.endswith(b"\r")
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a compiler")
+@pytest.mark.parametrize(("defines", "count"), [([], 0), (["-DEXTRA"], 1)])
+def test_a_table_without_a_placeholder_may_be_left_empty(run, tree, tmp_path, defines, count):
+    (tree / "onnxruntime/core/providers/cpu/more.cc").write_text("""
+        #include <vector>
+        namespace ort { using BuildKernelCreateInfoFn = int (*)(); }
+        #define ONNX_OPERATOR_KERNEL_CLASS_NAME(provider, domain, opset, op) class op
+        template <class> int BuildKernelCreateInfo() { return 1; }
+        int main() {
+          static const ort::BuildKernelCreateInfoFn table[] = {
+            BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 1, Unused)>,
+        #ifdef EXTRA
+            BuildKernelCreateInfo<ONNX_OPERATOR_KERNEL_CLASS_NAME(kCpuExecutionProvider, kOnnxDomain, 1, MatMul)>,
+        #endif
+          };
+          int count = 0;
+          for (auto& entry : table) count += entry();
+          return count;
+        }""")
+    run(root=tree)
+    reduced = tmp_path / "build/op_reduction.generated/onnxruntime/core/providers/cpu/more.cc"
+    subprocess.run(["c++", "-Wall", "-Wpedantic", "-Werror", *defines, reduced, "-o", tmp_path / "count"], check=True)
+    assert subprocess.run([tmp_path / "count"]).returncode == count
 
 
 def test_an_entry_that_is_not_understood_stays(run, tree):
@@ -99,7 +125,7 @@ def test_output_is_the_same_anywhere_and_stale_files_go(run, tree, tmp_path, sna
 def test_the_checkout_around_the_current_folder(cli, mini, tmp_path, monkeypatch):
     monkeypatch.chdir(mini / "cmake")
     result = cli("reduce", "--include_ops_by_config", "../required_ops.config", "--cmake-build-dir", tmp_path)
-    assert result.out.startswith("cpu: kept 12 of 40 kernels")
+    assert result.out.startswith("cpu: kept 11 of 40 kernels")
     assert "flags: --disable_ml_ops\n" in result.out
     monkeypatch.chdir(tmp_path)
     assert "--ort_root" in cli("reduce", mini / "required_ops.config").err

@@ -23,7 +23,6 @@ _UNLISTED = Verdict(False, "nothing needs this op")
 _OTHER_OPSET = Verdict(False, "the op is needed at other opsets only")
 _UNREADABLE = Verdict(True, "the entry is not understood", unsure=True)
 _UNKNOWN_DOMAIN = Verdict(True, "its domain is not in the checkout's constants", unsure=True)
-_LAST_ENTRY = Verdict(True, "an empty array does not compile")
 
 
 class Selection:
@@ -140,18 +139,9 @@ class Selection:
         return Verdict(False, f"{found.note} ({need.origin})")
 
     def _table_verdicts(self, file: TableFile, table: Table) -> Iterator[tuple[Entry, Verdict]]:
-        domains, path, anchors = self.registry.checkout.domains, file.source.path, _anchors(table)
+        domains, path = self.registry.checkout.domains, file.source.path
         for entry in table.entries:
             if entry.kernel is None or entry.kernel.domain not in domains:
                 yield entry, _UNKNOWN_DOMAIN if entry.kernel else _UNREADABLE
-                continue
-            verdict = self._verdicts.get((path, entry.start), _UNLISTED)
-            yield entry, _LAST_ENTRY if entry.start in anchors and not verdict.kept else verdict
-
-
-def _anchors(table: Table) -> set[int]:
-    """Entries that keep a table from being empty. They do not depend on the needs, so more needs never keep less."""
-    if table.has_placeholder:
-        return set()
-    first_in_branch = {entry.branches[table.depth :]: entry.start for entry in reversed(table.entries)}
-    return {first_in_branch[()]} if () in first_in_branch else set(first_in_branch.values())
+            else:
+                yield entry, self._verdicts.get((path, entry.start), _UNLISTED)

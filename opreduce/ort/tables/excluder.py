@@ -1,14 +1,17 @@
-"""Comments out table entries. Every other byte stays, and so does each line's number."""
+"""Comments out table entries. No byte is taken away, and each line keeps its number."""
 
 import re
+import string
 
 from opreduce.core.errors import InputError
 from opreduce.cpp.tokens import Source
-from opreduce.ort.tables.scanner import Entry, scan
+from opreduce.ort.tables.scanner import Entry, Table, scan
 
 MARK = "[opreduce]"
 
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\n]*)?\r?(?:\n|\Z)")
+_ARRAY = re.compile(r"(\w+)(\s+(?:const\s+)?\w+\s*)\[\s*\]")
+_IN_QUALIFIED_NAME = string.ascii_letters + string.digits + "_:"
 
 
 def exclude(source: Source, dropped: list[Entry], kept: list[Entry]) -> str:
@@ -19,10 +22,26 @@ def exclude(source: Source, dropped: list[Entry], kept: list[Entry]) -> str:
         parts += (text[done : entry.start], _commented(source, entry.start, entry.end))
         done = entry.end
     reduced = "".join([*parts, text[done:]])
-    left = [entry.kernel for table in scan(Source(source.path, reduced)) for entry in table.entries]
-    if left != [entry.kernel for entry in kept]:
+    tables = scan(Source(source.path, reduced))
+    if [entry.kernel for table in tables for entry in table.entries] != [entry.kernel for entry in kept]:
         raise InputError(source.path, "cannot be reduced safely: the result reads back wrong. Please report this.")
+    for table in reversed(tables):
+        if dropped and table.can_be_empty:
+            reduced = _as_list(reduced, table)
     return reduced
+
+
+def _as_list(text: str, table: Table) -> str:
+    """Declare the table as an initializer list, because an empty array does not compile.
+
+    A placeholder entry would not do everywhere: some providers register each entry without testing it for null.
+    """
+    array = _ARRAY.match(text, table.start)
+    if array is None:
+        return text
+    start = len(text[: table.start].rstrip(_IN_QUALIFIED_NAME))
+    item_type, name, brackets = text[start : array.end(1)], array[2], text[array.end(2) : array.end()]
+    return f"{text[:start]}std::initializer_list<{item_type}>{name} /* {MARK} {brackets} */{text[array.end() :]}"
 
 
 def _commented(source: Source, start: int, end: int) -> str:

@@ -28,8 +28,8 @@ class Entry(NamedTuple):
 
 class Table(NamedTuple):
     entries: list[Entry]
-    depth: int  # how many branches enclose the whole table
-    has_placeholder: bool
+    start: int  # of the items' type, in the declaration
+    can_be_empty: bool  # whether each item, if it has any, is under an `#if`
 
 
 def scan(source: Source) -> list[Table]:
@@ -45,20 +45,19 @@ class _Scanner:
     def tables(self) -> Iterator[Table]:
         while match := _TABLE.search(self._source.code, self._position):
             self._position = match.end()
-            depth, entries, has_placeholder = len(self._branches.at(match.start())), [], False
+            outside, entries, can_be_empty = self._branches.at(match.start()), [], True
             for start, end, kernel, code in self._items(match.start()):
                 around = self._branches.at(start)
+                can_be_empty &= len(around) > len(outside)
                 while self._pending and self._pending[-1].start < start:
                     self._macros.apply([self._pending.pop()])
                 if self._pending and self._pending[-1].start < end:
                     entries.append(Entry(None, start, end, around))  # a directive splits it
                 elif kernel := kernel or _kernel(code) or _expanded_kernel(code, self._macros, self._source, start):
                     entries.append(Entry(kernel, start, end, around))
-                elif (known := _ENTRY.fullmatch(code)) and not known[1]:
-                    has_placeholder |= len(around) == depth
-                else:
+                elif not _is_placeholder(code):
                     entries.append(Entry(None, start, end, around))
-            yield Table(entries, depth, has_placeholder)
+            yield Table(entries, match.start(), can_be_empty)
 
     def _items(self, table: int) -> Iterator[tuple[int, int, Kernel | None, str]]:
         """Each item's span, with its kernel if that is plain to see, or else with its code."""
@@ -76,6 +75,11 @@ class _Scanner:
             if item:
                 start, item = end - len(item), item.rstrip()
                 yield start, start + len(item) if closed else end + 1, None, item
+
+
+def _is_placeholder(code: str) -> bool:
+    match = _ENTRY.fullmatch(code)
+    return match is not None and match[1] is None
 
 
 def _kernel(code: str) -> Kernel | None:
