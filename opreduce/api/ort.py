@@ -73,7 +73,10 @@ def explain(
 
 def restore(ort_root: StrPath | None = None) -> Plan:
     """Plan undoing an in-place reduction."""
-    edits = Checkout(ort_root).backup.edits({})
+    checkout = Checkout(ort_root)
+    if not checkout.backup.pristine:
+        checkout.require_pristine_tables()
+    edits = checkout.backup.edits({})
     return Plan(tuple(edits), summary=(f"files restored: {sum(edit.content is not None for edit in edits)}",))
 
 

@@ -8,9 +8,10 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from opreduce import __version__
@@ -60,7 +61,8 @@ def guarded(command: Callable[[], int]) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = command()
+        with _cleaning_up_on_signals():
+            status = command()
         sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)
@@ -78,6 +80,24 @@ def guarded(command: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         return 130
     return status
+
+
+@contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """A request to end unwinds the stack as Ctrl-C does, so that temporary files and child processes go."""
+    requests = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
+    unhandled = [one for one in requests if signal.getsignal(one) == signal.SIG_DFL]
+
+    def handle(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+        with suppress(ValueError):  # only the main thread may
+            for one in unhandled:
+                signal.signal(one, handler)
+
+    handle(lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        handle(signal.SIG_DFL)
 
 
 def with_underscores(argv: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from opreduce.core.files import StrPath, read_source
 from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.cpp.tokens import Source
 from opreduce.ort import upstream
-from opreduce.ort.in_place import Backup
+from opreduce.ort.in_place import Backup, refuse_cut_files
 from opreduce.ort.onnx_types import ALL_TYPES
 
 CPU = "cpu"
@@ -54,6 +54,13 @@ class Checkout:
     def reduces_in_place(self) -> bool:
         """Before 1.11, CMake compiles the checkout's own tables."""
         return upstream.GENERATED not in self.text(upstream.PROVIDERS_CMAKE)
+
+    def require_pristine_tables(self) -> None:
+        """Stop if an in-place reduction has left files that the backup cannot undo."""
+        if self.reduces_in_place:
+            paths = [path for provider in self.providers for path in self.table_files(provider)]
+            paths = sorted(filter(self.has, {*paths, upstream.CPU_TABLE, upstream.OVERRIDES}))
+            refuse_cut_files(self.root, {path: self.text(path) for path in paths})
 
     @cached_property
     def domains(self) -> dict[str, str]:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 from opreduce.core.errors import InputError
 from opreduce.core.files import read_bytes, read_source, source_bytes
 from opreduce.core.plan import Edit
+from opreduce.ort import upstream
 
 BACKUP = ".opreduce-backup.json"
 FORMAT = 1
 # Goes on the end, so that line numbers stay. A file without it is pristine, whatever the backup says.
 STAMP = "// Reduced by opreduce. 'opreduce restore' brings the original back."
+_CUT_BY_HAND = 20  # entries; a fork may comment out a few, where the script cuts hundreds
 
 
 class _Saved(NamedTuple):
@@ -40,8 +42,6 @@ class Backup:
         for path in sorted(reduced.keys() | self._saved.keys()):
             present = read_bytes(self._in_root(path))
             pristine = self._saved[path].pristine if path in self._saved else read_source(self._in_root(path))
-            if STAMP in pristine:
-                raise InputError(self._in_root(path), f"is reduced, but {BACKUP} is gone. Restore it with git.")
             text = reduced.get(path, pristine)
             content = source_bytes(text if text == pristine else _stamped(text))
             if content != present or text != pristine:
@@ -87,6 +87,17 @@ class Backup:
                 "Copy them elsewhere, restore the file with git, and apply them again.",
             )
         return STAMP in text
+
+
+def refuse_cut_files(root: str, texts: dict[str, str]) -> None:
+    """Stop if files that should be pristine are reduced: kernels that they lack could not be brought back."""
+    if stamped := [path for path, text in texts.items() if STAMP in text]:
+        raise InputError(root, f"is reduced, but {BACKUP} is gone. Run there: git checkout -- {' '.join(stamped)}")
+    counts = {path: len(upstream.CUT_ENTRY.findall(text)) for path, text in texts.items()}
+    copied = [path for path in texts if os.path.exists(os.path.join(root, path + upstream.CUT_BACKUP_SUFFIX))]
+    if counts[upstream.CPU_TABLE] > _CUT_BY_HAND or any(counts[path] for path in copied):
+        paths = " ".join([*(path for path, count in counts.items() if count), upstream.OVERRIDES])
+        raise InputError(root, f"was reduced by ONNX Runtime's own script. Run there: git checkout -- {paths}")
 
 
 def _stamped(text: str) -> str:

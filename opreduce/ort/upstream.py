@@ -38,6 +38,9 @@ KERNEL_MACROS = {
     for tokens, typed in enumerate(("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_"))
     for job in ("CLASS_NAME", "EX")
 }
+# An entry that upstream's script has commented out in place, and the copy that it leaves. Only old releases do that.
+CUT_ENTRY = re.compile(rf"^// [ \t]+{ENTRY_FUNCTION}<", re.MULTILINE)
+CUT_BACKUP_SUFFIX = "~"
 
 # ---- Kernel definitions
 

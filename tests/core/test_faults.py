@@ -1,7 +1,9 @@
 """A run that dies, or meets another, leaves the old output or the new one."""
 
 import os
+import select
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -98,6 +100,26 @@ def test_runs_at_once_leave_one_runs_output(tree, tmp_path, snapshot):
     runs = [subprocess.Popen(command, cwd=tree, stdout=subprocess.DEVNULL) for command in commands * 3]
     assert [run.wait() for run in runs] == [0] * 6
     assert snapshot(build) in outputs
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_leaves_no_temporary_files(tmp_path, name):
+    # A stand-in for the onnxruntime package, which says when the model is being read and never ends.
+    (tmp_path / "onnxruntime.py").write_text("open('started', 'w').close()\nimport time\ntime.sleep(60)\n")
+    (tmp_path / "model.onnx").write_bytes(b"\x08\x08")
+    (scratch := tmp_path / "scratch").mkdir()
+    os.mkfifo(tmp_path / "started")
+    number, command = signal.Signals[name], [sys.executable, "-m", "opreduce", "config", "model.onnx"]
+    environment = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as run:
+        started = os.open(tmp_path / "started", os.O_RDONLY | os.O_NONBLOCK)
+        assert select.select([started], [], [], 60)[0]
+        os.close(started)
+        assert list(scratch.iterdir())
+        run.send_signal(number)
+    assert (run.returncode, list(scratch.iterdir())) == (128 + number, [])
 
 
 def test_the_checkout_is_only_read(plan_for, tree):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -76,11 +77,25 @@ def test_a_run_that_died_after_its_backup(cli, old, reduce_to, snapshot):
         (json.dumps({"format": 1, "files": {"../x": {"pristine": "", "outputs": []}}}), "damaged"),
     ],
 )
-def test_a_lost_backup_is_not_taken_for_a_clean_tree(old, reduce_to, backup, cause):
+def test_a_lost_backup_is_not_taken_for_a_clean_tree(cli, old, reduce_to, backup, cause):
     reduce_to("ai.onnx;11;Conv")
     (old / BACKUP).unlink() if backup is None else (old / BACKUP).write_text(backup)
-    result = reduce_to("ai.onnx;14;Add")
-    assert (result.status, cause in result.err) == (2, True)
+    for result in (reduce_to("ai.onnx;14;Add"), cli("restore", "--ort_root", old), cli("lint", "--ort_root", old)):
+        assert (result.status, cause in result.err) == (2, True)
+
+
+def test_restoring_a_clean_tree_changes_nothing(cli, old):
+    assert cli("restore", "--ort_root", old) == (0, "files restored: 0\n", "")
+
+
+@pytest.mark.parametrize(("entries", "has_copy", "status"), [(1, True, 2), (100, False, 2), (1, False, 0)])
+def test_tables_that_upstreams_script_has_cut(cli, old, reduce_to, entries, has_copy, status):
+    text = (old / TABLE).read_text()
+    if has_copy:
+        (old / f"{TABLE}~").write_text(text)
+    (old / TABLE).write_text(re.sub(r"(?m)^ +BuildKernelCreateInfo<ONNX.*>,$", "// \\g<0>\n" * entries, text, count=1))
+    for result in (cli("restore", "--ort_root", old), reduce_to("ai.onnx;14;Add")):
+        assert (result.status, f"git checkout -- {TABLE}" in result.err) == (status, status == 2)
 
 
 def test_format_1_opens(cli, old):

@@ -25,6 +25,7 @@ class RegisteredKernel(NamedTuple):
 
 class Registry:
     def __init__(self, checkout: Checkout, providers: Iterable[str]) -> None:
+        checkout.require_pristine_tables()
         self.checkout = checkout
         self.providers = list(providers)
         self.files = [
