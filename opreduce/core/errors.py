@@ -12,7 +12,7 @@ class InputError(Exception):
         self.cause = cause
 
 
-def one_slip_apart(first: str, second: str) -> bool:
+def one_typo_apart(first: str, second: str) -> bool:
     """Whether one letter added, lost, changed or swapped with its neighbour turns one name into the other."""
     short, long = sorted((first.lower(), second.lower()), key=len)
     if len(long) - len(short) > 1 or short == long:
@@ -25,7 +25,7 @@ def one_slip_apart(first: str, second: str) -> bool:
 
 
 def shortened(name: str) -> set[str]:
-    """The name, and each form of it with one letter lost. Names that are one slip apart have one of these in common."""
+    """The name, and each form of it with one letter lost. Names that are one typo apart have one of these in common."""
     name = name.lower()[:200]
     return {name[:at] + name[at + 1 :] for at in range(len(name) + 1)}
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from opreduce.core.errors import did_you_mean, excerpt, one_slip_apart, shortened
+from opreduce.core.errors import did_you_mean, excerpt, one_typo_apart, shortened
 from opreduce.core.plan import Decision, Finding, Plan
 from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 from opreduce.pytorch.scanner import Registration
@@ -87,7 +87,7 @@ def _slips(ops: Iterable[str], known: Iterable[str]) -> dict[str, set[str]]:
     slips: dict[str, set[str]] = {}
     for name in known if by_shortened else ():
         for op in {op for short in shortened(name) for op in by_shortened.get(short, ())}:
-            if one_slip_apart(name, op) or name.lower() == op.lower():
+            if one_typo_apart(name, op) or name.lower() == op.lower():
                 slips.setdefault(op, set()).add(name)
     return slips
 

@@ -73,13 +73,30 @@
 - {name: as saved and typed, config: "\uFEFFAI.onnx ; 14 ; add, RELU ,  # head\r\n\r\n;13;MatMul;\r\n\uFEFF;11;Conv,", keep: [cpu Add 14, cpu Relu 14, cpu MatMul 13, cpu Conv 11], silent: true}
 - {name: silent names, config: "ai.onnx;13;Constant\nai.onnx.contrib;1;Tokenizer", silent: true}
 - {name: a custom op, config: "ai.onnx;14;Frobnicate,Add", keep: [cpu Add 14], warning: Frobnicate}
-- {name: the wrong domain, config: "ai.onnx;1;FastGelu", warning: com.microsoft}
+- {name: curly quotes, config: "ai.onnx;14;\u201CAdd\u201D,\u2018Relu\u2019", keep: [cpu Add 14, cpu Relu 14], silent: true}
+- {name: quoted fields, config: "'ai.onnx';\"14\";`Add`\n\"ai.onnx;11;Conv\"", keep: [cpu Add 14, cpu Conv 11], silent: true}
+- {name: curly quotes in types, flags: T, config: "ai.onnx;13;MatMul{\u201Cinputs\u201D\uFF1A{\u201C0\u201D: [\u201Cfloat\u201D]}}", keep: [cpu MatMul 13 float], drop: [cpu MatMul 13 double]}
+- {name: full-width punctuation, config: "ai.onnx\uFF1B\uFF11\uFF14\uFF1BAdd\uFF0CRelu\u3001Mat\u200EMul", keep: [cpu Add 14, cpu Relu 14, cpu MatMul 13], silent: true}
+- {name: the wrong domain, config: "ai.onnx;2;LabelEncoder", error: {line: 1, text: "List it under 'ai.onnx.ml'"}}
+- {name: the wrong domain the other way, config: "com.microsoft;1;Relu", error: {line: 1, text: "List it under 'ai.onnx'"}}
+- {name: the wrong domain for another provider, config: "ai.onnx;1;FastGelu", error: {line: 1, text: com.microsoft}}
+- {name: the wrong domain allowed, more: [--allow_unknown_ops], config: "ai.onnx;1;FastGelu", warning: com.microsoft}
+- {name: a short domain, config: "onnx;14;Add", error: {line: 1, text: "List it under 'ai.onnx'"}}
+- {name: a domain by another name, config: "default;14;Add", error: {line: 1, text: "List it under 'ai.onnx'"}}
+- {name: a short contrib domain, config: "ms;1;FusedConv", error: {line: 1, text: "List it under 'com.microsoft'"}}
+- {name: a custom domain with a known op's name, config: "com.acme;1;Add", drop: [cpu Add 14], warning: ai.onnx}
+- {name: an exporter's prefix, config: "ai.onnx;14;onnx::Add", error: {line: 1, text: "mean 'Add'?"}}
+- {name: a prefix and a short domain, config: "onnx;14;ai.onnx.Add", error: {line: 1, text: "mean 'Add'?"}}
+- {name: another separator, config: "ai.onnx;14;Add/Relu", error: {line: 1, text: "mean 'Add' or 'Relu'?"}}
+- {name: a node's name, config: "ai.onnx;14;Add_12", error: {line: 1, text: "mean 'Add'?"}}
+- {name: snake case, config: "ai.onnx;14;global_average_pool", error: {line: 1, text: "mean 'GlobalAveragePool'?"}}
+- {name: a custom op named after another, config: "ai.onnx;14;Resize_acme,Mul16", warning: fine for a custom op}
 - {name: an unserved opset, config: "ai.onnx;6;Relu", warning: Relu at opset 6}
 - {name: an unserved type, flags: T, config: 'ai.onnx;13;MatMul{"inputs": {"0": ["float", "int8_t"]}}', warning: input 0 int8_t}
-- {name: a slip that is allowed, more: [--allow-unknown-ops], config: "ai.onnx;13;Sigmiod", warning: Sigmiod}
-- {name: a slip in an op, config: "ai.onnx;14;Add\nai.onnx;13;Sigmiod", error: {line: 2, text: Sigmoid}}
-- {name: a slip in another provider's op, config: "com.microsoft;1;FastGlu", error: {line: 1, text: FastGelu}}
-- {name: a slip in a domain, config: "com.microsfot;1;Gelu", error: {line: 1, text: com.microsoft}}
+- {name: a typo that is allowed, more: [--allow-unknown-ops], config: "ai.onnx;13;Sigmiod", warning: Sigmiod}
+- {name: a typo in an op, config: "ai.onnx;14;Add\nai.onnx;13;Sigmiod", error: {line: 2, text: Sigmoid}}
+- {name: a typo in another provider's op, config: "com.microsoft;1;FastGlu", error: {line: 1, text: FastGelu}}
+- {name: a typo in a domain, config: "com.microsfot;1;Gelu", error: {line: 1, text: com.microsoft}}
 - {name: two fields, config: "\nai.onnx;Add", error: {line: 2, text: three fields}}
 - {name: no opset, config: "ai.onnx;latest;Add", error: {line: 1, text: latest}}
 - {name: lines run together, config: "ai.onnx;14;Addai.onnx;13;MatMul", error: {line: 1, text: ran together}}

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.files import MIB, StrPath, read_text
@@ -26,9 +28,15 @@ NEEDS_LIMIT = 1_000_000
 NESTING_LIMIT = 8
 
 _FORMAT = "Write 'domain;opset;Op1,Op2', such as 'ai.onnx;13;Add,Relu'."
-_INVISIBLE = dict.fromkeys((0xFEFF, 0x200B))  # a BOM lands mid-file when configs are appended
+# What word processors, chat programs and input methods put into a line. A BOM lands there when configs are appended.
+_AS_MEANT = str.maketrans(
+    "\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d\u2018\u2019\u201a\u3001\u060c\u061b\u3002",
+    '"""""""\'\'\',,;.',
+    "\ufeff\u00ad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060",
+)
+_QUOTES = "\"'`"
 _SEPARATORS = re.compile(r"[\s,;]*")
-_NAME = re.compile(r"([^\s,;{}\[\]\"'!]+)\s*")
+_NAME = re.compile(rf"[{_QUOTES}]?([^\s,;{{}}\[\]!{_QUOTES}]+)[{_QUOTES}]?\s*")
 _BRACKET = re.compile(r"[{}\[\]]")
 _STRAY_COMMA = re.compile(r",\s*(?=[,}\]])")
 _NUMBER = re.compile(r"[0-9]{1,9}")
@@ -46,55 +54,66 @@ def read_config_text(path: StrPath) -> str:
 
 def parse_config(text: str, name: str = "config", *, with_types: bool = False) -> Needs:
     needs: list[Need] = []
-    allowed: frozenset[str] | None = None
-    global_line = all_ops_line = None
-    for number, raw in enumerate(re.split(r"\r\n?|\n", text.translate(_INVISIBLE)), start=1):
-        line, origin = raw.partition("#")[0].strip(), Origin(name, number, kind=OriginKind.CONFIG)
+    allowed: frozenset[str] = frozenset()
+    directives: dict[str, Origin] = {}
+    for line, origin in _lines(text, name):
         if line.startswith("!"):
-            directive, *values = (word for word in re.split(r"[\s,;]+", line) if word)
-            if directive.lower() == GLOBAL_TYPES:
-                if with_types:
-                    global_line = origin
-                    allowed = (allowed or frozenset()) | _type_set(values, GLOBAL_TYPES, origin)
-            elif directive.lower() != ALL_OPS:
-                hint = did_you_mean(directive, (GLOBAL_TYPES, ALL_OPS)) or f" Use {GLOBAL_TYPES} or {ALL_OPS}."
-                raise InputError(origin, f"unknown directive {excerpt(directive)}.{hint}")
-            elif values:
-                raise InputError(origin, f"{ALL_OPS} takes no values. Put {excerpt(values[0])} on a line of its own.")
-            else:
-                all_ops_line = origin
-        elif not _SEPARATORS.fullmatch(line):
-            for need in _op_line(line, origin, with_types):
-                needs.append(need)
-                if len(needs) > NEEDS_LIMIT:
-                    raise InputError(origin, f"more than {NEEDS_LIMIT:,} ops and opsets. Remove repeated ones.")
+            directive, values = _directive(line, origin)
+            directives[directive] = origin
+            if directive == GLOBAL_TYPES and with_types:
+                allowed |= _type_set(values, GLOBAL_TYPES, origin)
+        else:
+            needs += islice(_op_line(line, origin, with_types), NEEDS_LIMIT + 1)
+            if len(needs) > NEEDS_LIMIT:
+                raise InputError(origin, f"more than {NEEDS_LIMIT:,} ops and opsets. Remove repeated ones.")
 
-    typed = next((need for need in needs if need.types), None)
-    if typed and global_line:
+    if allowed and (typed := next((need for need in needs if need.types), None)):
         raise InputError(
-            global_line,
+            directives[GLOBAL_TYPES],
             f"{GLOBAL_TYPES} cannot share a file with per-op types ({typed.op}, line {typed.origin.line}). "
             "Remove one, or pass them as two configs.",
         )
     warnings = []
     if not text.strip():
         warnings.append(f"{name}: is empty, so it needs no op. If that is meant, say so in a # comment.")
-    if all_ops_line:
+    if ALL_OPS in directives:
         if needs:
             # It may be two configs appended, and the first of them needs every op.
-            warnings.append(f"{all_ops_line}: every op is kept. Remove this line to keep only the listed ops.")
-        needs.append(Need(EVERY_OP, EVERY_OP, None, all_ops_line))
+            warnings.append(f"{directives[ALL_OPS]}: every op is kept. Remove this line to keep only the listed ops.")
+        needs.append(Need(EVERY_OP, EVERY_OP, None, directives[ALL_OPS]))
     return Needs((need._replace(allowed=allowed) for need in needs) if allowed else needs, warnings)
+
+
+def _lines(text: str, name: str) -> Iterator[tuple[str, Origin]]:
+    """The lines that say something, without their comments."""
+    if not text.isascii():
+        # Full-width letters and punctuation become the plain ones.
+        text = unicodedata.normalize("NFKC", text).translate(_AS_MEANT)
+    for number, raw in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        line = raw.partition("#")[0].strip()
+        if not _SEPARATORS.fullmatch(line):
+            yield line, Origin(name, number, kind=OriginKind.CONFIG)
+
+
+def _directive(line: str, origin: Origin) -> tuple[str, list[str]]:
+    typed, *values = (word for word in re.split(r"[\s,;\"']+", line) if word)
+    directive = typed.lower()
+    if directive not in (GLOBAL_TYPES, ALL_OPS):
+        hint = did_you_mean(typed, (GLOBAL_TYPES, ALL_OPS)) or f" Use {GLOBAL_TYPES} or {ALL_OPS}."
+        raise InputError(origin, f"unknown directive {excerpt(typed)}.{hint}")
+    if directive == ALL_OPS and values:
+        raise InputError(origin, f"{ALL_OPS} takes no values. Put {excerpt(values[0])} on a line of its own.")
+    return directive, values
 
 
 def _op_line(line: str, origin: Origin, with_types: bool) -> Iterator[Need]:
     fields = line.split(";", 2)
     if len(fields) < 3:
         raise InputError(origin, f"{excerpt(line)} does not have three fields. {_FORMAT}")
-    domain = fields[0].strip() or ONNX_DOMAIN
+    domain = fields[0].strip().strip(_QUOTES) or ONNX_DOMAIN
     if not _NAME.fullmatch(domain):
         raise InputError(origin, f"{excerpt(domain)} is not a domain. {_FORMAT}")
-    opsets = fields[1].replace(",", " ").split()
+    opsets = re.sub(f"[,{_QUOTES}]", " ", fields[1]).split()
     if not opsets or not all(map(_NUMBER.fullmatch, opsets)):
         raise InputError(origin, f"the opset {excerpt(fields[1].strip())} is not a whole number. {_FORMAT}")
     for op, spec in _ops(fields[2], origin):
