@@ -10,7 +10,7 @@ from opreduce.ort.step.folder import BuildFolder
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import RegisteredKernel
 from opreduce.ort.tables.rules import layout_needs
-from opreduce.ort.tables.switches import flag_of, switches_of, types_disabled_by
+from opreduce.ort.tables.switches import flag_of, switches_against, switches_of, types_disabled_by
 from opreduce.ort.upstream import CONTRIB_SWITCH
 
 
@@ -31,14 +31,15 @@ def refuse_contradictions(
 
     def disabling(one: RegisteredKernel) -> set[str]:
         hidden = tables.files[one.source.path].is_hidden(one.entry.start)
-        return {name for name in switches_of(one) & defined if hidden or name == CONTRIB_SWITCH}
+        return {name for name in switches_of(one) if hidden or name == CONTRIB_SWITCH}
 
     for need in selection.certain:
-        switches = [disabling(one) for one in selection.serving(need)]
+        against = switches_against(selection, need, defined)
+        switches = [disabling(one) & against for one in selection.serving(need)]
         if switches and all(switches):
             _refuse(need, need.op, min(switches[0]))
         # A global list says what may be there, not what is.
-        for switch in sorted(defined) if need.types else ():
+        for switch in sorted(against) if need.types else ():
             if disabled := sorted(types_disabled_by(switch, need.listed_types)):
                 _refuse(need, f"the type {disabled[0]}", switch)
 

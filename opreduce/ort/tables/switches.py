@@ -1,7 +1,20 @@
 """The runtime's DISABLE_ switches, and the kernels and types that each takes away."""
 
+from collections.abc import Iterable
+
+from opreduce.core.needs import Need
 from opreduce.ort import upstream
+from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import RegisteredKernel
+
+
+def switches_against(selection: Selection, need: Need, switches: Iterable[str]) -> set[str]:
+    """Those of the switches that may take away a kernel or a type of the need.
+
+    None of them is advised, and the configure step refuses no other, so it accepts all advice.
+    """
+    on_kernels = {switch for one in selection.serving(need) for switch in switches_of(one)}
+    return {switch for switch in switches if switch in on_kernels or types_disabled_by(switch, need.listed_types)}
 
 
 def switches_of(registration: RegisteredKernel) -> set[str]:
