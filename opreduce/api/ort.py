@@ -41,8 +41,9 @@ def reduce(
     request["version"] = __version__  # so that CMake runs again after an upgrade
     edits = folder.generated_edits(checkout, tables.texts)
     edits += folder.request_edits(request, skip_flatc=not options.tables_only)
-    summary = (*tables.summary, *_advice(selection, options), f"give CMake: {folder.cmake_arguments()}")
-    return Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
+    summary = (*tables.summary, *_advice(selection, options))
+    plan = Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
+    return plan._replace(instructions=(f"add to your CMake command: {folder.cmake_arguments()}",))
 
 
 def explain(
@@ -115,7 +116,7 @@ def _advice(selection: Selection, options: Options) -> list[str]:
     from opreduce.ort.advice import allowed_flags
 
     flags = allowed_flags(selection)
-    return [f"these needs allow build.py's flags: {flags}"] if flags else []
+    return [f"build.py can leave out more with these flags: {flags}"] if flags else []
 
 
 def _reduce_in_place(paths: list[StrPath], checkout: Checkout, options: Options) -> Plan:

@@ -12,9 +12,14 @@ from opreduce.cli.output import show, warn
 from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
 from opreduce.cmake import script
 from opreduce.core.errors import InputError
+from opreduce.core.generated import generated_file
 from opreduce.core.plan import Plan
 from opreduce.core.writer import write
+from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.config.extensions import extensions_config
+from opreduce.ort.config.parser import CONFIG
+from opreduce.ort.models.inputs import read_needs
 from opreduce.ort.step.folder import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
 
 FLAGS = "OPREDUCE_FLAGS"
@@ -23,6 +28,7 @@ FLAGS = "OPREDUCE_FLAGS"
 def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[str] | None) -> Callable[..., Plan]:
     """A stand-in for `reduce_ops`, which also adds our CMake file to the definitions that build.py passes on."""
     root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(build_py))))
+    users_input = getattr(build_args, upstream.CONFIG_ARGUMENT, None)  # before `_with_extensions` replaces it
 
     def reduce_ops(
         config_path: str,
@@ -38,7 +44,8 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
             args.enable_type_reduction |= enable_type_reduction
             args.is_extended_minimal_build_or_higher |= is_extended_minimal_build_or_higher
             args.provider += ["cuda"] * use_cuda + _enabled_providers(Checkout(root), build_args)
-            plan = reduce([config_path, *args.inputs, *args.include_ops_by_config], root, build_dir, options_of(args))
+            inputs = [users_input or config_path, *args.inputs, *args.include_ops_by_config]
+            plan = _with_extensions(reduce(inputs, root, build_dir, options_of(args)), inputs, build_args)
             if build_dir is not None and cmake_defines is not None:
                 plan = _with_loader(plan, BuildFolder(build_dir), cmake_defines)
             write(plan)
@@ -70,6 +77,16 @@ def _enabled_providers(checkout: Checkout, build_args: argparse.Namespace) -> li
     return [name for flag in flags for name in {flag, flag.removesuffix("ep")} if checkout.table_files(name)]
 
 
+def _with_extensions(plan: Plan, inputs: list[str], build_args: argparse.Namespace) -> Plan:
+    """build.py goes on to hand its input to onnxruntime-extensions, so that is replaced by a config which it reads."""
+    if not getattr(build_args, upstream.EXTENSIONS_ARGUMENT, None):
+        return plan
+    text = extensions_config(read_needs(inputs, with_types=False, optimization_level="disable"))
+    path = os.path.abspath(os.path.join(build_args.build_dir, "op_reduction.extensions.config"))
+    setattr(build_args, upstream.CONFIG_ARGUMENT, path)
+    return plan._replace(edits=(*plan.edits, generated_file(path, text, CONFIG, inputs)))
+
+
 def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
     named = [define for define in defines if define.partition("=")[0].partition(":")[0] == PROJECT_INCLUDE]
     own = named[-1].partition("=")[2] if named else folder.cached_project_include()
@@ -77,5 +94,4 @@ def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
     defines += [f"{CHAINED_INCLUDE}={own}"] if own and not folder.is_ours(own) else []
     loader = folder.loader_edit()
     defines.append(f"{PROJECT_INCLUDE}={script.path(loader.path)}")
-    summary = tuple(line for line in plan.summary if PROJECT_INCLUDE not in line)
-    return plan._replace(edits=(*plan.edits, loader), summary=summary)
+    return plan._replace(edits=(*plan.edits, loader), instructions=())

@@ -34,20 +34,27 @@ def finish(plan: Plan, args: argparse.Namespace) -> int:
 
 def warn(warnings: Iterable[str]) -> None:
     warnings = list(warnings)
-    for warning in warnings[:_WARNINGS_SHOWN]:
-        print(f"warning: {warning}", file=sys.stderr)
-    if len(warnings) > _WARNINGS_SHOWN:
-        print(f"warning: {len(warnings) - _WARNINGS_SHOWN} more; --format json lists them all.", file=sys.stderr)
+    shown = warnings[:_WARNINGS_SHOWN]
+    if len(warnings) > len(shown):
+        shown.append(f"{len(warnings) - len(shown)} more; --format json lists them all.")
+    if shown and sys.stderr.isatty():
+        from opreduce.cli.terminal import print_warnings
+
+        print_warnings(shown)
+    else:
+        sys.stderr.writelines(f"warning: {warning}\n" for warning in shown)
 
 
 def show(plan: Plan, report_format: str) -> None:
-    report = reports.render(plan, report_format)
-    if report_format == "diff" and sys.stdout.isatty():
-        from opreduce.reports.diff import print_coloured
+    if report_format not in ("text", "diff") or not sys.stdout.isatty():
+        emit(reports.render(plan, report_format))
+        return
+    from opreduce.cli import terminal
 
-        print_coloured(report)
+    if report_format == "text":
+        terminal.print_plan(plan)
     else:
-        emit(report)
+        terminal.print_diff(reports.render(plan, "diff"))
 
 
 def emit(content: bytes) -> None:

@@ -14,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    is_made_up = args.dry_run and args.cmake_build_dir is None
+    build_dir = "BUILD_DIR" if is_made_up else args.cmake_build_dir
     with progress_bar() as progress:
-        plan = reduce(inputs_of(args), args.ort_root, args.cmake_build_dir, options_of(args), progress)
-    return finish(plan, args)
+        plan = reduce(inputs_of(args), args.ort_root, build_dir, options_of(args), progress)
+    return finish(plan._replace(instructions=()) if is_made_up else plan, args)

@@ -63,9 +63,12 @@ class Finding(NamedTuple):
     line: int = 0
     facts: Mapping[str, object] = {}  # the message's parts, for JSON
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}" if self.line else self.file
-        return f"{place}: {self.message}" if place else self.message
+        return f"{self.place}: {self.message}" if self.place else self.message
 
 
 class Plan(NamedTuple):
@@ -76,3 +79,4 @@ class Plan(NamedTuple):
     folders: tuple[str, ...] = ()  # generated folders: each is replaced whole, and holds only its edits
     findings: tuple[Finding, ...] = ()
     facts: Mapping[str, object] = {}  # the summary's parts, for JSON
+    instructions: tuple[str, ...] = ()  # what to do next on this machine; only the text report has them

@@ -78,8 +78,11 @@ class Checkout:
     @cached_property
     def providers(self) -> list[str]:
         """The providers that have a registration table."""
-        folders = {name for parent in upstream.PROVIDER_PARENTS for name in _listing(self.path(parent))}
-        return sorted(name for name in folders if self.table_files(name))
+        return sorted(name for name in self._provider_folders if self.table_files(name))
+
+    @cached_property
+    def _provider_folders(self) -> set[str]:
+        return {name for parent in upstream.PROVIDER_PARENTS for name in _listing(self.path(parent))}
 
     def select_providers(self, names: tuple[str, ...]) -> list[str]:
         """CPU, which every build has, and then the named providers."""
@@ -87,9 +90,12 @@ class Checkout:
         if "all" in chosen:
             chosen = chosen - {"all"} | set(self.providers) - {CPU}
         for name in sorted(chosen):
-            if not name.isidentifier() or not self.table_files(name):
-                hint = did_you_mean(name, self.providers) or f" Use all, or one of {', '.join(self.providers)}."
-                raise InputError(self.root, f"has no kernel table for the provider {excerpt(name)}.{hint}")
+            if name.isidentifier() and self.table_files(name):
+                continue
+            if name in self._provider_folders:
+                raise InputError(f"--provider {name}", f"{name} has no kernel table, so it needs no flag. Remove it.")
+            hint = did_you_mean(name, self.providers) or f" Use all, or one of {', '.join(self.providers)}."
+            raise InputError(self.root, f"has no provider {excerpt(name)}.{hint}")
         return [CPU, *sorted(chosen)]
 
     def table_files(self, provider: str) -> list[str]:

@@ -13,6 +13,9 @@ def explanation(plan: Plan, op: str, where: str) -> Plan:
         hint = did_you_mean(name, known.values()) or " For another provider's op, add --provider."
         raise InputError(where, f"has no kernel of an op {excerpt(name)}.{hint}")
     name = known[name.lower()]
+    domains = sorted({str(one.facts["domain"]) for one in entries if one.facts["op"] == name})
+    if domain and domain not in domains:
+        raise InputError(where, f"has no kernel of {name} in {excerpt(domain)}. Name it as {domains[0]}:{name}.")
     found = [one for one in plan.decisions if _concerns(one, name) and domain in ("", one.facts.get("domain", domain))]
     lines = [line for one in found for line in _lines(one)]
     if not any(one.facts["kind"] == "source" for one in plan.decisions):
@@ -30,4 +33,5 @@ def _concerns(decision: Decision, op: str) -> bool:
 
 def _lines(decision: Decision) -> list[str]:
     place = f"  ({decision.file}:{decision.line})" if decision.line else ""
-    return [f"{'keep' if decision.kept else 'drop'}  {decision.subject}{place}", f"      {decision.reason}"]
+    domain = f" in {decision.facts['domain']}" if "domain" in decision.facts else ""
+    return [f"{'keep' if decision.kept else 'drop'}  {decision.subject}{domain}{place}", f"      {decision.reason}"]

@@ -29,7 +29,7 @@ def with_hook(script: bytes, path: str) -> bytes:
         raise InputError(
             path,
             f"has no line '{upstream.REDUCER_IMPORT}' that can be replaced. "
-            "Run 'opreduce reduce' yourself, and give CMake the definition that it prints.",
+            "Run 'opreduce reduce' yourself, and add the definition that it prints to your CMake command.",
         )
     return hooked
 

@@ -86,3 +86,6 @@ CONTRIB_FOLDER = "/contrib_ops/"
 # `hook` changes nothing, and says how to build without it.
 BUILD_SCRIPT = "tools/ci_build/build.py"
 REDUCER_IMPORT = "from reduce_op_kernels import reduce_ops"
+# Its parsed flags. Without them, onnxruntime-extensions gets the user's own input, and fails or warns on a model.
+CONFIG_ARGUMENT = "include_ops_by_config"
+EXTENSIONS_ARGUMENT = "extensions_overridden_path"

@@ -6,24 +6,9 @@ from collections.abc import Iterator
 
 from opreduce.core.plan import Edit, Plan
 
-_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
-
 
 def render(plan: Plan) -> bytes:
     return b"".join(line for edit in plan.edits if edit.label for line in _file_diff(edit))
-
-
-def print_coloured(diff: bytes) -> None:
-    from rich.console import Console
-    from rich.segment import Segment, Segments
-    from rich.style import Style
-
-    def segment(line: str) -> Segment:
-        style = next((style for prefix, style in _STYLES.items() if line.startswith(prefix)), "none")
-        return Segment(line, Style.parse(style))
-
-    lines = diff.decode(errors="replace").splitlines()
-    Console().print(Segments(part for line in lines for part in (segment(line), Segment.line())), crop=False)
 
 
 class _InPlaceMatcher(difflib.SequenceMatcher[bytes]):

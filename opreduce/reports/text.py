@@ -5,4 +5,4 @@ from opreduce.reports import encode_lines
 
 
 def render(plan: Plan) -> bytes:
-    return encode_lines([*map(str, plan.findings), *plan.summary])
+    return encode_lines([*map(str, plan.findings), *plan.summary, *plan.instructions])

@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def test_help_has_an_example_of_its_own_flags(cli, capfd, name):
     assert all(flag[2:].replace("-", "_") in options.replace("-", "_") for flag in flags)
 
 
-def test_version_and_slips(cli):
+def test_version_and_typos(cli):
     assert cli("--version") == (0, f"opreduce {__version__}\n", "")
     assert cli("redcue") == (
         2,
@@ -66,6 +67,24 @@ def test_colour_on_a_terminal(reduce_words, no_color, coloured):
     os.close(ours)
     os.close(theirs)
     assert (b"\x1b[32m" in shown) == coloured
+
+
+@posix
+def test_a_terminal_gets_the_same_words_wrapped_and_coloured(cli, mini):
+    words = ["explain", "MatMul", mini / "required_ops.config", "--ort_root", mini, "--enable_type_reduction"]
+    ours, theirs = os.openpty()
+    environment = os.environ | {"NO_COLOR": "", "TERM": "xterm", "COLUMNS": "40"}
+    subprocess.run([*OPREDUCE, *words], stdout=theirs, env=environment, check=True)
+    os.write(theirs, b"\0")
+    shown = b""
+    while not shown.endswith(b"\0"):
+        shown += os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    plain = re.sub(r"\x1b\[[\d;]*m|\0", "", shown.decode())
+    assert b"\x1b[32mkeep" in shown
+    assert plain.split() == cli(*words).out.split()
+    assert all(len(line) <= 40 or len(line.split()) == 1 for line in plain.splitlines())
 
 
 @posix

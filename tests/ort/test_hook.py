@@ -1,8 +1,13 @@
 import subprocess
 import sys
+from argparse import Namespace
+from pathlib import Path
 
 import pytest
 
+from opreduce.cli.build_py import reducer
+
+LINE_FOR_EXTENSIONS = "ai.onnx.contrib;1;StringJoin,StringUpper"
 SCRIPT = "tools/ci_build/build.py"
 OLD_CALL = """\
 import types
@@ -34,6 +39,23 @@ def test_the_call_of_an_in_place_release(cli, tree):
     (tree / SCRIPT).write_text(OLD_CALL)
     cli("hook", "--ort_root", tree)
     assert "reduced in place" in subprocess.check_output([sys.executable, SCRIPT], cwd=tree, text=True)
+
+
+def test_onnxruntime_extensions_gets_a_config_that_it_reads(tree, tmp_path):
+    (config := tmp_path / "ops.config").write_text(
+        'ai.onnx;14;Add\n AI.onnx.contrib; 1; StringUpper{"inputs": {"0": ["string"]}}, StringJoin  # mine'
+    )
+    args = Namespace(include_ops_by_config=str(config), extensions_overridden_path="ext", build_dir=str(tmp_path))
+    reduce_ops = reducer(str(tree / SCRIPT), args, [])
+    for name in ("Debug", "Release"):
+        plan = reduce_ops(args.include_ops_by_config, str(tmp_path / name), enable_type_reduction=True)
+        assert any(one.kept and one.facts.get("op") == "Add" for one in plan.decisions)
+        assert Path(args.include_ops_by_config).read_text().splitlines()[1:] == [LINE_FOR_EXTENSIONS]
+
+
+def test_a_written_config_has_no_types_for_onnxruntime_extensions(cli, tmp_path):
+    (config := tmp_path / "ops.config").write_text('ai.onnx.contrib;1;StringJoin,StringUpper{"inputs": {"0": "str"}}')
+    assert LINE_FOR_EXTENSIONS in cli("config", config, "--enable_type_reduction").out.splitlines()
 
 
 def test_without_opreduce_the_build_says_how_to_install_it(cli, tree):

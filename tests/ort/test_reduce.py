@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from opreduce.api import write
+from opreduce.api import Plan, render, write
 from opreduce.api.ort import Options, reduce
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text())
@@ -147,6 +147,46 @@ def test_bad_flags(run, flags, cause):
     assert cause in result.err
 
 
+def test_a_provider_without_a_table_needs_no_flag(run, tree):
+    (tree / "onnxruntime/core/providers/nnapi").mkdir()
+    assert "needs no flag" in run("--provider", "NNAPI", root=tree).err
+
+
+def test_a_dry_run_needs_no_build_folder(cli, mini, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("reduce", mini / "required_ops.config", "--ort_root", mini, "--dry_run") == run("--dry_run")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("report_format", ["json", "markdown", "github", "html"])
+def test_a_report_is_the_same_wherever_the_project_is(cli, mini, tmp_path, monkeypatch, report_format):
+    reports = []
+    for project in (tmp_path / "one", tmp_path / "my other/project"):
+        shutil.copytree(mini, project / "runtime")
+        (config := project / "ops.config").write_text("ai.onnx;14;Add,Frobnicate")
+        monkeypatch.chdir(project / "runtime")
+        reports.append(cli("reduce", config, "--cmake_build_dir", project / "build", "--format", report_format).out)
+    assert "../ops.config:1" in reports[0]
+    assert reports[0] == reports[1]
+
+
+def test_a_node_name_is_no_path():
+    assert b"(node /tmp/Add_1)" in render(Plan(summary=("needed by a.onnx (node /tmp/Add_1)",)), "json")
+
+
+@pytest.mark.parametrize(("op", "is_advised"), [("Add", True), ("Transpose", False)])
+def test_a_type_switch_that_hides_a_needed_kernel_is_not_advised(cli, tree, tmp_path, op, is_advised):
+    """As with TfIdfVectorizer, whose one kernel takes int64 and strings."""
+    entry = "BuildKernelCreateInfo<CPU_OP(13, Transpose)>,"
+    table = tree / CPU_TABLE
+    table.write_text(table.read_text().replace(entry, f"\n#ifndef DISABLE_STRING_TYPE\n{entry}\n#endif\n"))
+    with (tree / "cmake/CMakeLists.txt").open("a") as cmake:
+        cmake.write('option(onnxruntime_DISABLE_STRING_TYPE "" OFF)\n')
+    (config := tmp_path / "ops.config").write_text(f'ai.onnx;14;{op}{{"inputs": {{"0": ["int64_t"]}}}}')
+    result = cli("reduce", config, "--ort_root", tree, "--dry_run", "--format", "text", "--enable_type_reduction")
+    assert ("string" in result.out.partition("--disable_types")[2]) == is_advised
+
+
 def test_markdown_counts_each_file(run):
     assert "| onnxruntime/contrib\\_ops/cpu/cpu\\_contrib\\_kernels.cc | 1 | 4 |" in run("--format", "markdown").out
 
@@ -154,9 +194,10 @@ def test_markdown_counts_each_file(run):
 def test_explain_names_the_line(cli, mini, run, tmp_path):
     run("--enable_type_reduction")
     lines = cli("explain", "matmul", "--cmake_build_dir", tmp_path / "build").out.splitlines()
-    assert lines[0].startswith("keep  cpu MatMul 13+ float")
+    assert lines[0].startswith("keep  cpu MatMul 13+ float in ai.onnx")
     assert lines[1].endswith("required_ops.config:3")
     assert "its T takes double, not float" in lines[3]
+    assert "as ai.onnx:MatMul" in cli("explain", "com.microsoft:MatMul", "--cmake_build_dir", tmp_path / "build").err
     assert "'MatMul'" in cli("explain", "Matmull", mini / "required_ops.config", "--ort_root", mini).err
 
 

@@ -8,6 +8,7 @@ from itertools import product
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need
 from opreduce.ort.config.parser import ALL_OPS, GLOBAL_TYPES
 from opreduce.ort.config.provenance import Provenance, record_lines
+from opreduce.ort.upstream import EXTENSION_DOMAINS
 
 HEADER = "# Written by opreduce. Each line is domain;opset;ops."
 
@@ -49,6 +50,8 @@ def op_lines(needs: Iterable[Need]) -> list[str]:
 
 
 def _types(needs: list[Need]) -> str:
+    if needs[0].domain in EXTENSION_DOMAINS:
+        return ""  # onnxruntime-extensions' script would take them for part of the op's name
     listed = [dict(need.types) for need in needs]
     args = sorted(set.intersection(*map(set, listed)))  # an argument that one need leaves open stays open
     if (needs[0].domain, needs[0].op) == (ONNX_DOMAIN, "OneHot"):
