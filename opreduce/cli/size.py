@@ -8,6 +8,7 @@ from decimal import Decimal
 from opreduce.api.size import SIZE_FORMATS, measure_size, render_size
 from opreduce.cli.output import emit, warn
 from opreduce.core.errors import InputError, excerpt
+from opreduce.size.summary import budget_name
 
 EXAMPLE = "opreduce size libonnxruntime.so --map libonnxruntime.map --format html > size.html"
 
@@ -16,11 +17,15 @@ _AMOUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,_]\d{3}){1,4})(\.\d{1,9})?\s*([a-z]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIBRARY", help="an ELF, Mach-O, PE or WebAssembly file")
-    parser.add_argument("--map", metavar="FILE", help="its linker map; a stripped library needs one to be split up")
+    parser.add_argument("library", metavar="LIBRARY", help="a built library, or an .aar, .apk, wheel or xcframework")
+    parser.add_argument("--abi", metavar="NAME", help="measure only this ABI of an archive, such as arm64-v8a")
+    parser.add_argument("--map", metavar="FILE", help="the linker map, to split up a stripped library")
     parser.add_argument("--against", metavar="OTHER", help="an earlier library to compare with")
-    parser.add_argument("--against_map", metavar="FILE", help="the linker map of OTHER")
+    parser.add_argument("--against_map", metavar="FILE", help="the linker map of the earlier library")
     parser.add_argument("--budget", metavar="BYTES", type=_bytes, help="exit 1 above this size: 1500000, 1.5MB, 900KiB")
+    for name in ("gzip", "brotli"):
+        parser.add_argument(f"--{name}_budget", metavar="BYTES", type=_bytes, help=f"exit 1 above this size as {name}")
+    parser.add_argument("--compressed", action="store_true", help="give gzip and brotli sizes, however long it takes")
     parser.add_argument("--ort_root", metavar="DIR", help="the checkout, to place names and helpers more exactly")
     parser.add_argument("--plan", metavar="FILE", help="the saved 'reduce --format json', to say why each op is there")
     parser.add_argument("--format", choices=SIZE_FORMATS, default="text", help="the report (default: text)")
@@ -38,6 +43,10 @@ def run(args: argparse.Namespace) -> int:
         budget=args.budget,
         ort_root=args.ort_root,
         plan=args.plan,
+        abi=args.abi,
+        compressed=args.compressed,
+        gzip_budget=args.gzip_budget,
+        brotli_budget=args.brotli_budget,
     )
     warn(report.warnings)
     if args.format == "text" and sys.stdout.isatty():
@@ -46,8 +55,11 @@ def run(args: argparse.Namespace) -> int:
         print_coloured(report, args.top)
     else:
         emit(render_size(report, args.format, top=args.top))
-    if report.over_budget:
-        print(f"{args.library}: is {report.size - args.budget:,} bytes over its budget.", file=sys.stderr)
+    for use in report.budget_uses:
+        if use.is_over:
+            subject = f"{excerpt(use.abi.name)} is" if report.member else "is"
+            excess = f"{use.used - use.budget:,} bytes over its {budget_name(use)}"
+            print(f"{args.library}: {subject} {excess}.", file=sys.stderr)
     return int(report.over_budget)
 
 

@@ -10,7 +10,11 @@ def render(report: SizeReport) -> bytes:
         **_about(report),
         "against": report.against and _about(report.against),
         "budget": report.budget,
+        "gzip_budget": report.gzip_budget,
+        "brotli_budget": report.brotli_budget,
         "over_budget": report.over_budget,
+        "new_ops": report.new_ops,
+        "removed_ops": report.removed_ops,
         "warnings": report.warnings,
     }
     fields = [f' "{key}": {json.dumps(value)}' for key, value in head.items()]
@@ -21,4 +25,5 @@ def render(report: SizeReport) -> bytes:
 
 
 def _about(report: SizeReport) -> dict[str, object]:
-    return {key: getattr(report, key) for key in ("path", "format", "arch", "size", "basis")}
+    about = {key: getattr(report, key) for key in ("path", "member", "format", "arch", "size", "basis")}
+    return about | {"abis": [abi._asdict() for abi in report.abis]}

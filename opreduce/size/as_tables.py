@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from opreduce.reports import encode_lines
 from opreduce.size.report import SizeReport, Total
-from opreduce.size.summary import summary
+from opreduce.size.summary import abi_table, summary
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -55,6 +55,9 @@ def _print(report: SizeReport, top: int, console: "Console") -> None:
 
 
 def _tables(report: SizeReport, top: int) -> Iterator[_Table]:
+    header, abis = abi_table(report)
+    if abis:
+        yield header, [[_visible(cell) for cell in row] for row in abis]
     numbers = ("Bytes", "Share", "Before", "Change") if report.against else ("Bytes", "Share")
     yield ("Component", *numbers), _rows(report, report.components, top)
     if ops := report.ops:

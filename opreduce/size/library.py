@@ -1,26 +1,17 @@
 """Opens a library of any supported format."""
 
 import importlib
-import os
 import warnings
 
 from opreduce.core.errors import InputError
-from opreduce.core.files import MIB, StrPath, read_bytes
-from opreduce.size.image import Image
+from opreduce.formats.archives import ELF, MACH_O, PE, STATIC, WASM
+from opreduce.size.image import DATA, Image, Section
 
-LIBRARY_LIMIT = 2048 * MIB
+STATIC_LIBRARY = "static library"
 
-_READERS = {
-    b"\x7fELF": "elf",
-    b"\xcf\xfa\xed\xfe": "macho",
-    b"\xce\xfa\xed\xfe": "macho",
-    b"\xca\xfe\xba\xbe": "macho",
-    b"MZ": "pe",
-    b"\0asm": "wasm",
-}
+_READERS = {ELF: "elf", MACH_O: "macho", PE: "pe", WASM: "wasm"}
 _REFUSED = {
-    (b"!<arch>\n", b"!<thin>\n"): "is a static library, of which a link keeps only a part. Measure what links it.",
-    (b"PK\x03\x04",): "is a zip archive (.aar, .apk, .ipa or .whl). Unzip it, and name the library inside.",
+    STATIC: "is a static library, of which a link keeps only a part. Measure what links it.",
     (b"version https://git-lfs",): "is a Git LFS pointer. Fetch the library with 'git lfs pull'.",
 }
 
@@ -35,12 +26,20 @@ class Unreadable(Exception):
 NOT_LINKED = "is an object file, not a linked library. Measure what links it."
 
 
-def read_library(path: StrPath) -> Image:
-    where = os.fspath(path)
-    content = read_bytes(path, LIBRARY_LIMIT)
+def is_static(content: bytes) -> bool:
+    """A universal file starts with a table of its slices, each at an offset."""
+    first_slice = int.from_bytes(content[16:20], "big") if content.startswith(MACH_O[-1]) else 0
+    return content.startswith(STATIC, first_slice)
+
+
+def static_image(content: bytes, arch: str) -> Image:
+    return Image(STATIC_LIBRARY, arch, len(content), [Section("objects", DATA, 0, len(content))])
+
+
+def read_library(content: bytes, where: str) -> Image:
     name = next((name for magic, name in _READERS.items() if content.startswith(magic)), None)
     if name is None:
-        unknown = "is not an ELF, Mach-O, PE or WebAssembly file. Name the built library."
+        unknown = "is not an ELF, Mach-O, PE or WebAssembly file, or an archive of them. Name the built library."
         raise InputError(where, next((why for magic, why in _REFUSED.items() if content.startswith(magic)), unknown))
     if name != "wasm":
         _load_lief()

@@ -36,11 +36,32 @@ class Op(NamedTuple):
     reasons: tuple[str, ...] = ()  # why the plan kept it
 
 
+class Abi(NamedTuple):
+    """The libraries that one kind of device downloads. A size that was not measured is None."""
+
+    name: str
+    libraries: tuple[str, ...]  # their names in the archive; none for a file of its own
+    size: int
+    gzip: int | None = None
+    brotli: int | None = None
+
+
+class BudgetUse(NamedTuple):
+    abi: Abi
+    measure: Literal["size", "gzip", "brotli"]
+    used: int
+    budget: int
+
+    @property
+    def is_over(self) -> bool:
+        return self.used > self.budget
+
+
 class SizeReport(NamedTuple):
     path: str
     format: str
     arch: str
-    size: int  # of the file, and the sum of the items
+    size: int  # of the library, and the sum of the items
     basis: Basis
     items: tuple[Item, ...]  # largest first
     kernels: Mapping[str, tuple[str, ...]]  # each op's registrations
@@ -48,10 +69,35 @@ class SizeReport(NamedTuple):
     against: "SizeReport | None" = None
     budget: int | None = None
     reasons: Mapping[str, tuple[str, ...]] = {}  # by op
+    member: str = ""  # the library of an archive that the items are of
+    abis: tuple[Abi, ...] = ()
+    gzip_budget: int | None = None
+    brotli_budget: int | None = None
+
+    @property
+    def budget_uses(self) -> list[BudgetUse]:
+        """Each budget holds for each ABI."""
+        uses = []
+        for abi in self.abis:
+            if self.budget is not None:
+                uses.append(BudgetUse(abi, "size", abi.size, self.budget))
+            if self.gzip_budget is not None and abi.gzip is not None:
+                uses.append(BudgetUse(abi, "gzip", abi.gzip, self.gzip_budget))
+            if self.brotli_budget is not None and abi.brotli is not None:
+                uses.append(BudgetUse(abi, "brotli", abi.brotli, self.brotli_budget))
+        return uses
 
     @property
     def over_budget(self) -> bool:
-        return self.budget is not None and self.size > self.budget
+        return any(use.is_over for use in self.budget_uses)
+
+    @property
+    def new_ops(self) -> list[str]:
+        return sorted(self.kernels.keys() - self.against.kernels.keys()) if self.against else []
+
+    @property
+    def removed_ops(self) -> list[str]:
+        return sorted(self.against.kernels.keys() - self.kernels.keys()) if self.against else []
 
     @property
     def components(self) -> list[Total]:
@@ -66,7 +112,7 @@ class SizeReport(NamedTuple):
         own = self.totals(lambda item: item.ops if len(item.ops) == 1 else ())
         shared = _sums(self.items, lambda item: item.ops if len(item.ops) > 1 else ())
         # Identical code folding can leave an op no byte of its own.
-        bare = sorted(self.kernels.keys() - {one.name for one in own})
+        bare = sorted({*self.kernels, *self.removed_ops} - {one.name for one in own})
         own += [Total(name, 0, 0 if self.against else None) for name in bare]
         return [
             Op(name, size, shared[name], self.kernels.get(name, ()), before, self.reasons.get(name, ()))

@@ -323,7 +323,7 @@ def test_wrong_files_get_one_message(link, cli, tmp_path):
     cases = {
         "static library": [library.parent / "libonnxruntime_mlas.a"],
         "object file": [library.parent / "dot.o"],
-        "Unzip it": [tmp_path / "app.aar"],
+        "a damaged one": [tmp_path / "app.aar"],
         "not an ELF, Mach-O, PE or WebAssembly": [tmp_path / "empty"],
         "cannot be read": [tmp_path],
         "is not a linker map": [library, "--map", SOURCE / "dot.cc"],

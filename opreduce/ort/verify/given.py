@@ -1,19 +1,17 @@
 """The inputs that a user gives in an .npz file."""
 
-import zipfile
-import zlib
+import os
 from typing import NamedTuple
 
 import numpy as np
 
 from opreduce.core.errors import InputError, excerpt
-from opreduce.core.files import MIB
+from opreduce.formats.archives import check_unpacked_size, is_archive, open_zip
 from opreduce.ort.onnx_types import BY_NUMBER
 from opreduce.ort.verify.arrays import Array, to_array, to_tensor
 from opreduce.ort.verify.signature import Signature
 from opreduce.ort.verify.values import BFLOAT16, BITS, NUMPY_TYPES, STRING, Kind, Value, ValueType
 
-SIZE_LIMIT = 2048 * MIB
 _FIX = "Save it with numpy.savez(file, name=array, ...), with arrays of numbers or strings."
 
 
@@ -25,18 +23,17 @@ class Given(NamedTuple):
 
 
 def read_arrays(path: str) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > SIZE_LIMIT:
-                raise InputError(path, f"holds more than the limit of {SIZE_LIMIT // MIB} MiB. Give smaller inputs.")
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
-    except OSError as error:
-        raise InputError(path, f"cannot be read ({error.strerror}). Check the path.") from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
-        raise InputError(path, f"is not an .npz file of plain arrays ({error}). {_FIX}") from None
+    if not is_archive(path):
+        raise InputError(path, f"is not an .npz file. {_FIX}" if os.path.exists(path) else "does not exist.")
+    arrays = {}
+    with open_zip(path) as archive:
+        check_unpacked_size(path, sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            try:
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(archive.open(name), allow_pickle=False)
+            except ValueError as error:
+                raise InputError(path, f"is not an .npz file of plain arrays ({error}). {_FIX}") from None
+    return arrays
 
 
 def given_inputs(arrays: dict[str, Array], path: str, model: str, signature: Signature) -> Given:

@@ -8,17 +8,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError
-from opreduce.core.files import MIB
+from opreduce.formats.archives import ELF, MACH_O, PE, check_unpacked_size, is_archive, open_zip
 from opreduce.ort.verify.child import OUTCOME, REQUEST, Ending, Outcome, Request, Stage
 from opreduce.ort.verify.signature import Signature
 from opreduce.ort.verify.values import Value
-
-WHEEL_LIMIT = 4096 * MIB
 
 # opreduce is imported first, since the folder that holds a package may hold another opreduce too.
 _START = (
@@ -29,8 +26,6 @@ _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",  # read once, as the library starts
     "OPENBLAS_NUM_THREADS": "1",  # numpy would start a spinning thread for each core
 }
-# ELF, PE, and Mach-O of 64 bits, of 32 bits and universal.
-_LIBRARY_MARKS = (b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _WHAT_TO_NAME = "Name a shared library, a wheel, or the folder of an onnxruntime package."
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _CAUSE_LIMIT = 700
@@ -87,9 +82,9 @@ def find_runner(path: str, scratch: str) -> Runner:
     if not os.path.isfile(path):
         raise InputError(path, "does not exist. Check the path.")
     with open(path, "rb") as file:
-        if file.read(4).startswith(_LIBRARY_MARKS):
+        if file.read(4).startswith((*ELF, *MACH_O, *PE)):
             return Runner(path, os.path.abspath(path))
-    if not zipfile.is_zipfile(path):
+    if not is_archive(path):
         raise InputError(path, f"is no library that this machine can load. {_WHAT_TO_NAME}")
     return Runner(path, import_from=_unpack_wheel(path, tempfile.mkdtemp(dir=scratch)))
 
@@ -103,15 +98,12 @@ def _package_parent(path: str) -> str:
 
 
 def _unpack_wheel(path: str, folder: str) -> str:
-    try:
-        with zipfile.ZipFile(path) as wheel:
-            if "onnxruntime/__init__.py" not in wheel.namelist():
-                raise InputError(path, f"is an archive, and no wheel of onnxruntime. {_WHAT_TO_NAME}")
-            if sum(member.file_size for member in wheel.infolist()) > WHEEL_LIMIT:
-                raise InputError(path, f"unpacks to more than the limit of {WHEEL_LIMIT // MIB} MiB.")
-            wheel.extractall(folder)  # zipfile keeps every member inside the folder
-    except zipfile.BadZipFile as error:
-        raise InputError(path, f"is damaged ({error}). Build or download it again.") from None
+    """Python imports native modules only from files, so this one archive has to be unpacked."""
+    with open_zip(path) as wheel:
+        if "onnxruntime/__init__.py" not in wheel.namelist():
+            raise InputError(path, f"is an archive, and no wheel of onnxruntime. {_WHAT_TO_NAME}")
+        check_unpacked_size(path, sum(member.file_size for member in wheel.infolist()))
+        wheel.extractall(folder)  # zipfile keeps every member inside the folder
     return folder
 
 
