@@ -4,14 +4,12 @@ A field's slot is its position in the schema's table, from 0. Deprecated fields 
 slots: its tag (format "B"), then its table.
 """
 
-import mmap
 import struct
 from collections.abc import Iterator
 from typing import Any
 
 from opreduce.core.errors import InputError
-
-Bytes = bytes | mmap.mmap
+from opreduce.formats.mapped import Bytes, Pages
 
 _U32 = struct.Struct("<I").unpack_from
 _I32 = struct.Struct("<i").unpack_from
@@ -21,11 +19,6 @@ _U16 = struct.Struct("<H").unpack_from
 # takes in a file, and a reader may go over the whole file only this many times.
 _PASSES = 8
 _TABLE_BYTES = 8
-
-# Names lie between the weights, and the system maps up to a huge page around each byte that is touched.
-_HUGE_PAGE_BITS = 21
-_HUGE_PAGES_HELD = 4
-_CAN_RELEASE = hasattr(mmap, "MADV_DONTNEED")
 
 
 class Flatbuffer:
@@ -39,7 +32,7 @@ class Flatbuffer:
         self._budget = _PASSES * self._size
         self._strings: dict[int, str] = {}
         self._vtables: dict[int, tuple[int, ...]] = {}
-        self._touched: set[int] = set()
+        self._pages = Pages(data)
 
     @property
     def identifier(self) -> bytes:
@@ -90,16 +83,10 @@ class Flatbuffer:
         self._check(start + 4, count * item_size)
         return start + 4, count
 
-    def _touch(self, position: int) -> None:
-        self._touched.add(position >> _HUGE_PAGE_BITS)
-        if len(self._touched) > _HUGE_PAGES_HELD and isinstance(self.data, mmap.mmap) and _CAN_RELEASE:
-            self.data.madvise(mmap.MADV_DONTNEED)
-            self._touched.clear()
-
     def _string(self, start: int) -> str:
         text = self._strings.get(start)
         if text is None:
-            self._touch(start)
+            self._pages.touch(start)
             first, length = self._vector(start, 1)
             self._charge(length)
             text = self._strings[start] = self.data[first : first + length].decode(errors="backslashreplace")

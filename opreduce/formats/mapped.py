@@ -9,7 +9,26 @@ from contextlib import contextmanager
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
 
+Bytes = bytes | mmap.mmap
+
 _LFS_POINTER = b"version https://git-lfs"
+_HUGE_PAGE_BITS = 21
+_HUGE_PAGES_HELD = 4
+
+
+class Pages:
+    """Keeps a reader's memory flat. Names lie between the weights, and the system maps a huge page around each."""
+
+    def __init__(self, data: Bytes) -> None:
+        self._data = data
+        self._touched: set[int] = set()
+
+    def touch(self, position: int) -> None:
+        self._touched.add(position >> _HUGE_PAGE_BITS)
+        if len(self._touched) > _HUGE_PAGES_HELD:
+            self._touched.clear()
+            if isinstance(self._data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+                self._data.madvise(mmap.MADV_DONTNEED)
 
 
 @contextmanager

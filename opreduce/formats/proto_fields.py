@@ -1,22 +1,22 @@
-"""A few string fields out of a protobuf file, binary or text. All else, such as weights, is stepped over in place."""
+"""A few string fields, by name, out of a protobuf file in binary or text form. Weights are stepped over in place."""
 
-import mmap
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from opreduce.core.errors import InputError, excerpt
-from opreduce.formats.protobuf import WireError, varint
+from opreduce.core.files import MIB
+from opreduce.formats.mapped import Bytes, Pages
+from opreduce.formats.protobuf import Message, WireError
 
 # By field name: its number, and the schema of its message or None for a string.
 Schema = Mapping[str, tuple[int, "Schema | None"]]
 # By field name: its strings or messages. A field that the file leaves out has no entry.
-Message = dict[str, list[Any]]
+Record = dict[str, list[Any]]
 
 DEPTH_LIMIT = 100
 STRING_LIMIT = 1 << 16  # of a string that is read
 
-_RESIDENT = 4 << 20
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _BOM = b"\xef\xbb\xbf"
 # Repeats are bounded, because the matcher keeps a record of each and a tensor's text has millions.
@@ -29,137 +29,114 @@ _TOKEN = re.compile(
 )
 
 
-def is_text(data: mmap.mmap) -> bool:
+def is_text(data: Bytes) -> bool:
     """Binary tags are control characters."""
     return not _CONTROL.search(data[:4096])
 
 
-def read_message(data: mmap.mmap, schema: Schema, where: str, what: str) -> Message:
+def read_record(data: Bytes, schema: Schema, where: str, what: str) -> Record:
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise InputError(f"{where}:1", "is UTF-16 text. Save it as UTF-8.")
     if is_text(data):
-        return _TextReader(data, where, what).read(schema)
+        return _TextReader(data, schema, where, what).read()
     try:
-        return _BinaryReader(data).message(0, len(data), _by_tag(schema))
-    except (IndexError, ValueError, WireError):
+        return _binary_record(Message(data), schema, Pages(data))
+    except (UnicodeError, WireError):
         raise InputError(where, f"is cut off, or is not {what}. Export or copy it again.") from None
 
 
-def last(message: Message, field: str) -> str:
+def last(record: Record, field: str) -> str:
     """A string field. Where it is repeated, protobuf takes the last."""
-    return str(message[field][-1]) if field in message else ""
+    return str(record[field][-1]) if field in record else ""
 
 
-def _release(data: mmap.mmap) -> None:
-    """The system maps pages around each one that is touched, and counts them as this process's memory."""
-    if hasattr(mmap, "MADV_DONTNEED"):
-        data.madvise(mmap.MADV_DONTNEED)
-
-
-def _by_tag(schema: Schema) -> dict[int, tuple[str, Any]]:
-    return {number << 3 | 2: (name, inner and _by_tag(inner)) for name, (number, inner) in schema.items()}
-
-
-class _BinaryReader:
-    def __init__(self, data: mmap.mmap) -> None:
-        self._data = data
-        self._release_at = _RESIDENT
-
-    def message(self, position: int, end: int, fields: dict[int, tuple[str, Any]]) -> Message:
-        data = self._data
-        message: Message = {}
-        if position > self._release_at:
-            _release(data)
-            self._release_at = position + _RESIDENT
-        while position < end:
-            tag = data[position]
-            tag, position = (tag, position + 1) if tag < 128 else varint(data, position, end)
-            wire_type = tag & 7
-            if tag < 8 or wire_type not in (0, 1, 2, 5):
-                raise ValueError
-            if wire_type & 1:
-                position += 8 if wire_type == 1 else 4
-                continue
-            length = data[position]
-            length, start = (length, position + 1) if length < 128 else varint(data, position, end)
-            position = start + length if wire_type else start
-            if tag in fields:
-                name, inner = fields[tag]
-                if position > end or (not inner and length > STRING_LIMIT):
-                    raise ValueError
-                value = self.message(start, position, inner) if inner else data[start:position].decode()
-                message.setdefault(name, []).append(value)
-        if position != end:
-            raise ValueError
-        return message
+def _binary_record(message: Message, schema: Schema, pages: Pages) -> Record:
+    record: Record = {}
+    data = message.data
+    pages.touch(message.span[0])
+    for name, (number, inner) in schema.items():
+        for start, end in message.spans(number):
+            if not inner and end - start > STRING_LIMIT:
+                raise WireError("a string is too long")
+            value = _binary_record(Message(data, (start, end)), inner, pages) if inner else data[start:end].decode()
+            record.setdefault(name, []).append(value)
+    return record
 
 
 class _TextReader:
-    def __init__(self, data: mmap.mmap, where: str, what: str) -> None:
+    def __init__(self, data: Bytes, schema: Schema, where: str, what: str) -> None:
         self._data = data
+        self._pages = Pages(data)
         self._where = where
         self._what = what
-        self._release_at = _RESIDENT
+        self._position = len(_BOM) if data[: len(_BOM)] == _BOM else 0
+        self._record: Record = {}
+        self._schema = schema
+        self._field = ""  # the last name: a value may follow after a comment, in pieces or in a list
+        self._has_value = False
+        self._enclosing: list[tuple[Record, Schema, str]] = []
 
-    def read(self, root_schema: Schema) -> Message:
-        data = self._data
-        root: Message = {}
-        message = root
-        schema: Schema = root_schema
-        enclosing: list[tuple[Message, Schema, str]] = []
-        field = ""  # the last name: a value may follow after a comment, in pieces or in a list
-        continues = False
-        position = len(_BOM) if data[: len(_BOM)] == _BOM else 0
-        while (token := _TOKEN.match(data, position)) and token.lastindex:
+    def read(self) -> Record:
+        while (token := _TOKEN.match(self._data, self._position)) and token.lastindex:
             name, opening, string, _, closing, word, other = token.groups()
-            position = token.end()
-            if position > self._release_at:
-                self._release(position)
+            self._position = token.end()
+            self._pages.touch(self._position)
             if name:
-                field, continues = name.decode(), False
+                self._field, self._has_value = name.decode(), False
             if other in _STRING_PARTS:
-                start, position = position, self._string_end(position, other)
-                string = data[start : min(position - 1, start + STRING_LIMIT)] if field in schema else None
-            if string is not None and field in schema:
-                if schema[field][1]:
-                    raise self._error(position, f"{field} is a message, not a string")
-                values = message.setdefault(field, [])
-                values.append(((values.pop() if continues else "") + _unescaped(string))[:STRING_LIMIT])
-                continues = True
+                string = self._rest_of_string(other)
+            if string is not None:
+                self._add_string(string)
             elif opening or other in (b"{", b"<"):
-                enclosing.append((message, schema, field))
-                if len(enclosing) > DEPTH_LIMIT:
-                    raise self._error(position, f"it nests deeper than {DEPTH_LIMIT} levels")
-                inner = schema[field][1] if field in schema else None
-                parent, message, schema, field = message, {}, inner or {}, ""
-                if inner:
-                    parent.setdefault(enclosing[-1][2], []).append(message)
+                self._open()
             elif closing:
-                if not enclosing:
-                    raise self._error(position, "a brace closes nothing")
-                (message, schema, field), continues = enclosing.pop(), False
-            elif not (name or word) and other not in (b"[", b"]", b'"', b"'"):
-                raise self._error(position, f"{excerpt(other.decode('latin-1'))} does not belong here")
-        if enclosing:
-            raise self._error(len(data), "a brace is still open at the end")
-        return root
+                self._close()
+            elif not (name or word) and other not in (b"[", b"]"):
+                raise self._error(f"{excerpt(other.decode('latin-1'))} does not belong here")
+        if self._enclosing:
+            self._position = len(self._data)
+            raise self._error("a brace is still open at the end")
+        return self._record
 
-    def _string_end(self, position: int, quote: bytes) -> int:
-        while (part := _STRING_PARTS[quote].match(self._data, position)) and part.end() > position:
-            position = part.end()
-            if position > self._release_at:
-                self._release(position)
-        if self._data[position : position + 1] != quote:
-            raise self._error(position, "a string does not end")
-        return position + 1
+    def _add_string(self, string: bytes) -> None:
+        if self._field not in self._schema:
+            return
+        if self._schema[self._field][1]:
+            raise self._error(f"{self._field} is a message, not a string")
+        values = self._record.setdefault(self._field, [])
+        earlier_pieces = values.pop() if self._has_value else ""
+        values.append((earlier_pieces + _unescaped(string))[:STRING_LIMIT])
+        self._has_value = True
 
-    def _release(self, position: int) -> None:
-        _release(self._data)
-        self._release_at = position + _RESIDENT
+    def _open(self) -> None:
+        self._enclosing.append((self._record, self._schema, self._field))
+        if len(self._enclosing) > DEPTH_LIMIT:
+            raise self._error(f"it nests deeper than {DEPTH_LIMIT} levels")
+        _, inner = self._schema.get(self._field, (0, None))
+        record: Record = {}
+        if inner:
+            self._record.setdefault(self._field, []).append(record)
+        self._record, self._schema, self._field = record, inner or {}, ""
 
-    def _error(self, position: int, cause: str) -> InputError:
-        starts = range(0, position, _RESIDENT)
-        line = 1 + sum(self._data[start : min(start + _RESIDENT, position)].count(b"\n") for start in starts)
+    def _close(self) -> None:
+        if not self._enclosing:
+            raise self._error("a brace closes nothing")
+        self._record, self._schema, self._field = self._enclosing.pop()
+        self._has_value = False
+
+    def _rest_of_string(self, quote: bytes) -> bytes:
+        start = self._position
+        while (part := _STRING_PARTS[quote].match(self._data, self._position)) and part.end() > self._position:
+            self._position = part.end()
+            self._pages.touch(self._position)
+        if self._data[self._position : self._position + 1] != quote:
+            raise self._error("a string does not end")
+        self._position += 1
+        return self._data[start : min(self._position - 1, start + STRING_LIMIT)]
+
+    def _error(self, cause: str) -> InputError:
+        end = self._position
+        line = 1 + sum(self._data[start : min(start + MIB, end)].count(b"\n") for start in range(0, end, MIB))
         return InputError(f"{self._where}:{line}", f"is not {self._what} in text form: {cause}. Export it again.")
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from opreduce.formats.flatbuffer import Bytes
+from opreduce.formats.mapped import Bytes, Pages
 
 Span = tuple[int, int]
 
-_VARINT, _FIXED64, _LENGTH, _FIXED32 = 0, 1, 2, 5
+_WIRE_TYPES = _VARINT, _FIXED64, _LENGTH, _FIXED32 = 0, 1, 2, 5
+_FIXED_BYTES = {_FIXED64: 8, _FIXED32: 4}
+_LONG_BYTES = 4 << 20
 
 
 class WireError(Exception):
@@ -24,28 +26,29 @@ class Message:
         # For each field: where it starts, where its content starts and ends, and its value if it is a varint.
         self._fields: dict[int, list[tuple[int, int, int, int | None]]] = {}
         fields = self._fields
+        pages = Pages(data) if end - position > _LONG_BYTES else None
         while position < end:
+            if pages:
+                pages.touch(position)
             start, tag = position, data[position]
             position += 1
             if tag > 127:
-                tag, position = varint(data, start, end)
+                tag, position = _varint(data, start, end)
             wire_type, content, value = tag & 7, position, None
             if wire_type == _LENGTH:
                 if position < end and (length := data[position]) < 128:
                     content += 1
                 else:
-                    length, content = varint(data, position, end)
+                    length, content = _varint(data, position, end)
                 position = content + length
             elif wire_type == _VARINT:
-                value, position = varint(data, position, end)
-            elif wire_type in (_FIXED32, _FIXED64):
-                position += 4 if wire_type == _FIXED32 else 8
+                value, position = _varint(data, position, end)
             else:
+                position += _FIXED_BYTES.get(wire_type, 0)
+            if tag < 8 or wire_type not in _WIRE_TYPES:
                 raise WireError(f"no field at byte {start:,}")
             if position > end:
                 raise WireError(f"a field runs to byte {position:,}, past {end:,}")
-            if tag < 8:
-                raise WireError(f"no field at byte {start:,}")
             fields.setdefault(tag >> 3, []).append((start, content, position, value))
 
     def __contains__(self, number: int) -> bool:
@@ -80,7 +83,7 @@ class Message:
             if value is not None:
                 values.append(value)
             while value is None and position < end:
-                item, position = varint(self.data, position, end)
+                item, position = _varint(self.data, position, end)
                 values.append(item)
         return values
 
@@ -107,7 +110,7 @@ def repeated(number: int, values: Iterable[int | str | bytes]) -> bytes:
     return b"".join(field(number, value) for value in values)
 
 
-def varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
+def _varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
     value = shift = 0
     while position < end and shift < 70:
         byte = data[position]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError, excerpt
-from opreduce.formats.flatbuffer import Bytes, Flatbuffer, Table
+from opreduce.formats.flatbuffer import Flatbuffer, Table
+from opreduce.formats.mapped import Bytes
 from opreduce.ort.models.model_graph import OTHER_TYPE, NamedGraph, NamedNode, OpId, check_nesting, element_type, op_id
 
 SLOTS = {

@@ -6,7 +6,8 @@ from typing import Any
 
 from opreduce.core.errors import excerpt
 from opreduce.core.needs import Need, Needs, Origin
-from opreduce.formats.flatbuffer import Bytes, Flatbuffer, Table
+from opreduce.formats.flatbuffer import Flatbuffer, Table
+from opreduce.formats.mapped import Bytes
 from opreduce.pytorch.ops import DEFAULT_KEY, DTYPES, Selection, checked_name, op_need, with_overload
 
 # Slots and union tags of program.fbs.

@@ -6,7 +6,8 @@ from typing import Any
 
 from opreduce.core.errors import InputError
 from opreduce.core.needs import Needs, Origin
-from opreduce.formats.flatbuffer import Bytes, Flatbuffer
+from opreduce.formats.flatbuffer import Flatbuffer
+from opreduce.formats.mapped import Bytes
 from opreduce.pytorch.ops import Selection, op_need, with_overload
 
 # Slots and a union tag of mobile_bytecode.fbs.

@@ -8,7 +8,7 @@ from opreduce.core.errors import InputError, excerpt
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Need, Needs, Origin
 from opreduce.formats.mapped import mapped_model
-from opreduce.formats.proto_fields import Message, Schema, is_text, last, read_message
+from opreduce.formats.proto_fields import Record, Schema, is_text, last, read_record
 from opreduce.tensorflow.ops import DOMAIN
 
 _WHAT = "a GraphDef or a SavedModel"
@@ -32,7 +32,7 @@ def read_graph(path: StrPath) -> Needs:
             schema = _SAVED_MODEL
         else:
             schema = _META_GRAPH if where.endswith(".meta") else _GRAPH
-        root = read_message(data, schema, where, _WHAT)
+        root = read_record(data, schema, where, _WHAT)
     metas = root.get("meta_graphs", [root])
     needs = Needs(need for meta in metas for graph in meta.get("graph_def", [meta]) for need in _needs(graph, where))
     if not needs:
@@ -49,7 +49,7 @@ def _model_file(path: str) -> str:
     raise InputError(path, "has no saved_model.pb. Name the SavedModel's own folder, or a GraphDef file.")
 
 
-def _needs(graph: Message, where: str) -> Iterator[Need]:
+def _needs(graph: Record, where: str) -> Iterator[Need]:
     functions = [function for library in graph.get("library", ()) for function in library.get("function", ())]
     names = [last(function.get("signature", [{}])[-1], "name") for function in functions]
     bodies = [("", graph.get("node", []))]

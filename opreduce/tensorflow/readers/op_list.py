@@ -1,13 +1,13 @@
 """TensorFlow's op definitions, from an OpList file or from an installed TensorFlow."""
 
-import mmap
 import os
 import re
+import subprocess
 
 from opreduce.core.errors import InputError, excerpt
 from opreduce.core.files import StrPath
-from opreduce.formats.mapped import mapped_model
-from opreduce.formats.proto_fields import Message, Schema, last, read_message
+from opreduce.formats.mapped import Bytes, mapped_model
+from opreduce.formats.proto_fields import Record, Schema, last, read_record
 from opreduce.tensorflow.ops import Argument, Attribute, OpDef
 
 _WHAT = "an OpList"
@@ -53,8 +53,6 @@ def read_op_list(path: StrPath) -> list[OpDef]:
 
 def installed_op_list(python: StrPath) -> list[OpDef]:
     """Starts that Python, and loads its TensorFlow."""
-    import subprocess
-
     where = os.fspath(python)
     # With -c, a checkout in the current folder would pass for the installed package.
     program = "import sys\nsys.path[:] = filter(None, sys.path)" + _PRINT_OP_LIST
@@ -67,14 +65,12 @@ def installed_op_list(python: StrPath) -> list[OpDef]:
         raise InputError(
             where, f"gave no op list ({cause[:200]}). Name a Python that has TensorFlow, or an OpList file."
         )
-    with mmap.mmap(-1, len(result.stdout)) as data:
-        data.write(result.stdout)
-        return _op_defs(data, where)
+    return _op_defs(result.stdout, where)
 
 
-def _op_defs(data: mmap.mmap, where: str) -> list[OpDef]:
+def _op_defs(data: Bytes, where: str) -> list[OpDef]:
     ops: dict[str, OpDef] = {}
-    for message in read_message(data, {"op": (1, _OP)}, where, _WHAT).get("op", ()):
+    for message in read_record(data, {"op": (1, _OP)}, where, _WHAT).get("op", ()):
         op = OpDef(
             last(message, "name"),
             tuple(map(_argument, message.get("input_arg", ()))),
@@ -94,5 +90,5 @@ def _op_defs(data: mmap.mmap, where: str) -> list[OpDef]:
     return list(ops.values())
 
 
-def _argument(message: Message) -> Argument:
+def _argument(message: Record) -> Argument:
     return Argument(last(message, "name"), last(message, "number_attr"), last(message, "type_list_attr"))
