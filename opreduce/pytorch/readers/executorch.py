@@ -1,8 +1,8 @@
 """ExecuTorch programs (.pte): the kernels that each method calls, with their tensors' dtypes and dim orders."""
 
-import struct
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 from opreduce.core.errors import excerpt
 from opreduce.core.needs import Need, Needs, Origin
@@ -14,13 +14,17 @@ from opreduce.pytorch.ops import DEFAULT_KEY, DTYPES, Selection, checked_name, o
 _PLANS = 1
 _NAME, _VALUES, _CHAINS, _OPERATORS, _DELEGATES = 0, 2, 5, 6, 7
 _INSTRUCTIONS = 2
-_KERNEL_CALL = 1
-_TENSOR, _TENSOR_LISTS = 5, (10, 11)
+_UNION_TAG, _UNION_TABLE = 0, 1
+_KERNEL_CALL, _OP_INDEX, _ARGUMENTS = 1, 0, 1
+_TENSOR, _SCALAR_TYPE, _DIM_ORDER = 5, 0, 3
+_TENSOR_LISTS, _ITEMS = (10, 11), 0
 
-_RANK_LIMIT = 255
 
-_Tensors = tuple[tuple[int, bytes], ...]  # of one argument: a tensor's dtype and dim order, then other dtypes
-_Call = tuple[Any, ...]  # an operator's index, then the _Tensors of each argument
+class _Argument(NamedTuple):
+    """A tensor, or a list of them."""
+
+    key: str  # ExecuTorch's, which describes only the first tensor of a list
+    dtypes: frozenset[int]
 
 
 def read_program(data: Bytes, where: str) -> Selection:
@@ -31,110 +35,48 @@ def read_program(data: Bytes, where: str) -> Selection:
     needs: list[Need] = []
     keys: dict[str, set[str]] = {}
     delegates: set[str] = set()
-    with memoryview(data) as view, view[: len(data) // 4 * 4].cast("I") as words:
-        calls = _Calls(data, words)
-        for plan in plans:
-            origin = Origin(where, detail=f"method {plan.string(_NAME)[:200]}")
-            names = [checked_name(with_overload(op.string(0), op.string(1)), origin) for op in plan.tables(_OPERATORS)]
-            try:
-                called = [(names[index], list(filter(None, arguments))) for index, *arguments in calls.distinct(plan)]
-            except (IndexError, struct.error):
-                raise program.damaged("an instruction refers to what is not there") from None
-            for name, arguments in called:
-                # ExecuTorch's key has only the first tensor of a list. The dtypes have them all.
-                key = "|".join(f"{dtype};{','.join(map(str, order))}" for (dtype, order), *_ in arguments)
-                keys.setdefault(name, set()).add(f"v1/{key}" if key else DEFAULT_KEY)
-                needs.append(op_need(name, origin, (DTYPES.get(dtype) for some in arguments for dtype, _ in some)))
-            needs += [op_need(name, origin) for name in sorted(set(names).difference(name for name, _ in called))]
-            delegates.update(delegate.string(0) for delegate in plan.tables(_DELEGATES))
+    for plan in plans:
+        origin = Origin(where, detail=f"method {plan.string(_NAME)[:200]}")
+        names = [checked_name(with_overload(op.string(0), op.string(1)), origin) for op in plan.tables(_OPERATORS)]
+        uncalled = set(names)
+        for index, arguments in dict.fromkeys(_kernel_calls(plan)):
+            if index >= len(names):
+                raise program.damaged("an instruction refers to an operator that is not there")
+            name, key = names[index], "|".join(argument.key for argument in arguments)
+            uncalled.discard(name)
+            keys.setdefault(name, set()).add(f"v1/{key}" if key else DEFAULT_KEY)
+            needs.append(op_need(name, origin, (DTYPES.get(dtype) for one in arguments for dtype in one.dtypes)))
+        needs += [op_need(name, origin) for name in sorted(uncalled)]
+        delegates.update(delegate.string(0) for delegate in plan.tables(_DELEGATES))
     warnings = [
         f"{where}: the delegate {excerpt(name)} runs its own ops. Link that backend." for name in sorted(delegates)
     ]
     return Selection(Needs(needs, warnings), frozenset(["pte"]), {name: frozenset(some) for name, some in keys.items()})
 
 
-class _Memo(dict[int, Any]):
-    def __init__(self, compute: Callable[[int], Any]) -> None:
-        self._compute = compute
+def _kernel_calls(plan: Table) -> Iterator[tuple[int, tuple[_Argument, ...]]]:
+    """Each call's operator, as an index, and its tensor arguments."""
+    values = plan.tables(_VALUES)
 
-    def __missing__(self, key: int) -> Any:
-        self[key] = value = self._compute(key)
-        return value
+    @cache
+    def argument(index: int) -> _Argument | None:
+        value = values[index]
+        tag = value.scalar(_UNION_TAG, "B")
+        if tag not in _TENSOR_LISTS or not (members := value.table(_UNION_TABLE)):
+            return _tensor(value) if tag == _TENSOR else None
+        listed = (values[item] for item in members.scalars(_ITEMS, "i") if item >= 0)  # -1 stands for None
+        tensors = list(filter(None, (_tensor(one) for one in listed if one.scalar(_UNION_TAG, "B") == _TENSOR)))
+        return _Argument(tensors[0].key, frozenset().union(*(one.dtypes for one in tensors))) if tensors else None
+
+    for chain in plan.tables(_CHAINS):
+        for instruction in chain.tables(_INSTRUCTIONS):
+            if instruction.scalar(_UNION_TAG, "B") == _KERNEL_CALL and (call := instruction.table(_UNION_TABLE)):
+                yield call.scalar(_OP_INDEX, "I"), tuple(filter(None, map(argument, call.scalars(_ARGUMENTS, "i"))))
 
 
-class _Calls:
-    """Instructions and values are nearly all of a program's tables, and `Table` takes four times as long on them.
-
-    Here a position counts 4-byte words, to which tables and vectors are aligned. Damage raises IndexError.
-    """
-
-    def __init__(self, data: Bytes, words: memoryview) -> None:
-        self._data = data
-        self._words = words
-        self._layouts = _Memo(self._layout)
-        self._budget = 2 * len(data)  # offsets may alias, so a small file can describe endless work
-
-    def distinct(self, plan: Table) -> dict[_Call, None]:
-        data, words, layouts, vector = self._data, self._words, self._layouts, self._vector
-        first_value, value_count = plan.span(_VALUES, 4)
-        first_value >>= 2
-
-        def tensors_in(index: int, lists: tuple[int, ...] = _TENSOR_LISTS) -> _Tensors:
-            if index >= value_count:
-                raise IndexError
-            value = first_value + index
-            value += words[value] >> 2
-            tag_at, content_at, _, _ = layouts[4 * value - words[value]]
-            tag = tag_at and content_at and data[4 * value + tag_at]
-            if tag != _TENSOR and tag not in lists:
-                return ()
-            content = value + (content_at >> 2)
-            content += words[content] >> 2
-            first_at, _, _, order_at = layouts[4 * content - words[content]]
-            if tag != _TENSOR:
-                members = (member for member in vector(content, first_at) if member != 0xFFFFFFFF)
-                tensors = [tensor for member in members for tensor in tensors_in(member, ())]
-                return (*tensors[:1], *{(dtype, b"") for dtype, _ in tensors})
-            order = content + (order_at >> 2)
-            order += words[order] >> 2
-            rank = order_at and words[order]
-            if rank > _RANK_LIMIT:
-                raise IndexError
-            return ((first_at and data[4 * content + first_at], data[4 * order + 4 : 4 * order + 4 + rank]),)
-
-        known = _Memo(tensors_in).__getitem__
-        calls: dict[_Call, None] = {}
-        for chain in plan.tables(_CHAINS):
-            first, count = chain.span(_INSTRUCTIONS, 4)
-            self._charge(count)
-            for step in range(first >> 2, (first >> 2) + count):
-                step += words[step] >> 2
-                tag_at, call_at, _, _ = layouts[4 * step - words[step]]
-                if tag_at and call_at and data[4 * step + tag_at] == _KERNEL_CALL:
-                    call = step + (call_at >> 2)
-                    call += words[call] >> 2
-                    op_at, arguments_at, _, _ = layouts[4 * call - words[call]]
-                    calls[(op_at and words[call + (op_at >> 2)], *map(known, vector(call, arguments_at)))] = None
-        return calls
-
-    def _layout(self, vtable: int) -> tuple[int, ...]:
-        """The byte offsets of a table's first four slots; 0 for one that is left out."""
-        vtable &= 0xFFFFFFFF  # the distance to it is signed
-        slots = min(struct.unpack_from("<H", self._data, vtable)[0] // 2 - 2, 4)
-        return (*struct.unpack_from(f"<{slots}H", self._data, vtable + 4), 0, 0, 0, 0)[:4]
-
-    def _vector(self, table: int, field_at: int) -> list[int]:
-        if not field_at:
-            return []
-        start = table + (field_at >> 2)
-        start += self._words[start] >> 2
-        count = self._words[start]
-        self._charge(count)
-        if start + count >= len(self._words):
-            raise IndexError
-        return self._words[start + 1 : start + 1 + count].tolist()
-
-    def _charge(self, count: int) -> None:
-        self._budget -= count
-        if self._budget < 0:
-            raise IndexError
+def _tensor(value: Table) -> _Argument | None:
+    tensor = value.table(_UNION_TABLE)
+    if not tensor:
+        return None
+    dtype = tensor.scalar(_SCALAR_TYPE, "B")
+    return _Argument(f"{dtype};{','.join(map(str, tensor.scalars(_DIM_ORDER, 'B')))}", frozenset([dtype]))
