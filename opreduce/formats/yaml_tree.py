@@ -1,4 +1,4 @@
-"""YAML as lists, dicts and strings that know their line. No tag is acted on, and aliases are counted in full."""
+"""Reads YAML as lists, dicts and strings that know their line, and writes it. No tag is acted on."""
 
 import io
 from itertools import islice
@@ -12,7 +12,9 @@ DEPTH_LIMIT = 32
 NODE_LIMIT = 2_000_000
 _LETTERS_PER_NODE = 64  # an alias of a long scalar costs its readers more than one value
 
+_ENDS = yaml.CollectionEndEvent, yaml.StreamEndEvent
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class Text(str):
@@ -36,10 +38,14 @@ _NOTHING = Text()
 _NOTHING.line = 1
 
 
+def yaml_text(value: object) -> str:
+    return str(yaml.dump(value, Dumper=_DUMPER, sort_keys=False))
+
+
 def parse_yaml(text: str, where: str) -> Tree:
     """An empty file is an empty Text."""
     try:
-        return _build(_LOADER(text).get_event, where)
+        return _single_tree(_Builder(text, where).documents(), where)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or getattr(error, "reason", "")
@@ -51,41 +57,56 @@ def parse_yaml(text: str, where: str) -> Tree:
         raise InputError(f"{where}:{number + 1}", cause) from None
 
 
-def _build(next_event: Any, where: str) -> Tree:
-    members: list[Tree] = []
-    enclosing: list[tuple[list[Tree], Any, int]] = []  # the members so far, the start event, the count at the start
-    anchors: dict[str, tuple[Tree, int]] = {}
-    count = 0
-    while (kind := type(event := next_event())) is not yaml.StreamEndEvent:
+class _Builder:
+    """Makes trees of the parser's events. An alias counts as all the values that it stands for."""
+
+    def __init__(self, text: str, where: str) -> None:
+        self._next_event = _LOADER(text).get_event
+        self._where = where
+        self._anchors: dict[str, tuple[Tree, int]] = {}
+        self._count = 0
+
+    def documents(self) -> list[Tree]:
+        return [document for document in self._members(depth=0) if document != ""]
+
+    def _members(self, depth: int) -> list[Tree]:
+        members = []
+        while not isinstance(event := self._next_event(), _ENDS):
+            if isinstance(event, yaml.NodeEvent):
+                members.append(self._aliased(event) if isinstance(event, yaml.AliasEvent) else self._node(event, depth))
+                if self._count > NODE_LIMIT:
+                    raise self._error(event, f"has over {NODE_LIMIT:,} values, aliases included. Split the file.")
+        return members
+
+    def _node(self, event: Any, depth: int) -> Tree:
         node: Tree
-        if kind is yaml.ScalarEvent:
-            node, opening, size = Text(event.value), event, 1 + len(event.value) // _LETTERS_PER_NODE
-            count += size
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            enclosing.append((members, event, count))
-            members, count = [], count + 1
-            if len(enclosing) > DEPTH_LIMIT:
-                raise InputError(_at(where, event), f"nests deeper than {DEPTH_LIMIT} levels. Is it the right file?")
-            continue
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            node = Items(members) if kind is yaml.SequenceEndEvent else _fields(members, where)
-            members, opening, before = enclosing.pop()
-            size = count - before
-        elif kind is yaml.AliasEvent:
-            if event.anchor not in anchors:
-                raise InputError(_at(where, event), f"the alias {excerpt(event.anchor)} has no anchor above. Add one.")
-            (node, size), opening = anchors[event.anchor], None
-            count += size
+        count_before = self._count
+        self._count += 1
+        if isinstance(event, yaml.ScalarEvent):
+            node = Text(event.value)
+            self._count += len(node) // _LETTERS_PER_NODE
+        elif depth == DEPTH_LIMIT:
+            raise self._error(event, f"nests deeper than {DEPTH_LIMIT} levels. Is it the right file?")
         else:
-            continue
-        if count > NODE_LIMIT:
-            raise InputError(_at(where, event), f"has over {NODE_LIMIT:,} values, aliases included. Split the file.")
-        if opening:
-            node.line = opening.start_mark.line + 1
-            if opening.anchor:
-                anchors[opening.anchor] = node, size
-        members.append(node)
-    documents = [document for document in members if document != ""]
+            members = self._members(depth + 1)
+            node = Items(members) if isinstance(event, yaml.SequenceStartEvent) else _fields(members, self._where)
+        node.line = _line(event)
+        if event.anchor:
+            self._anchors[event.anchor] = node, self._count - count_before
+        return node
+
+    def _aliased(self, event: Any) -> Tree:
+        if event.anchor not in self._anchors:
+            raise self._error(event, f"the alias {excerpt(event.anchor)} has no anchor above. Add one.")
+        node, size = self._anchors[event.anchor]
+        self._count += size
+        return node
+
+    def _error(self, event: Any, cause: str) -> InputError:
+        return InputError(f"{self._where}:{_line(event)}", cause)
+
+
+def _single_tree(documents: list[Tree], where: str) -> Tree:
     if all(isinstance(document, Items) for document in documents) and len(documents) > 1:
         return Items(item for document in documents for item in document)
     if len(documents) > 1:
@@ -109,5 +130,5 @@ def _fields(members: list[Tree], where: str) -> Fields:
     return fields
 
 
-def _at(where: str, event: Any) -> str:
-    return f"{where}:{event.start_mark.line + 1}"
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

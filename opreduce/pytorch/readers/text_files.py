@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.needs import EVERY_OP, Need, Needs, Origin
+from opreduce.formats.yaml_tree import Fields, Text, parse_yaml
 from opreduce.pytorch.ops import (
     EVERY_OVERLOAD,
     EVERY_OVERLOAD_NOTE,
@@ -15,9 +16,6 @@ from opreduce.pytorch.ops import (
     within_op_limit,
     without_overload,
 )
-
-if TYPE_CHECKING:
-    from opreduce.formats.yaml_tree import Fields, Text, Tree
 
 _SELECTION_KEYS = (
     "include_all_operators",
@@ -35,18 +33,13 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _KERNEL_KEY = re.compile(r"default|v1(?:/[0-9]{1,3}(?:;[0-9,]*)?(?:\|[0-9]{1,3}(?:;[0-9,]*)?){0,9999})?")
 _CPP_NAME = re.compile(r"[A-Za-z_][\w.:]*", re.ASCII)
-# The form in which tools write a list. It needs no YAML parser, whose import would double a short run.
-_LISTED = re.compile(r"^- (\w+::[\w.]+)(?: +#.*)?$", re.ASCII | re.MULTILINE)
-_OTHER_LINE = re.compile(rf"^(?!{_LISTED.pattern})[^#\n]", re.ASCII | re.MULTILINE)
 _WORD = re.compile(r"#.*|([^\s,;#]+)")
 _NOTE = re.compile(rf"({EVERY_OVERLOAD_NOTE})[ \t]*$", re.MULTILINE)
 
 
 def parse_op_file(text: str, where: str) -> Selection:
     """An op list, a `selected_operators.yaml`, or what PyTorch's model tracer wrote."""
-    if _LISTED.search(text) and not _OTHER_LINE.search(text):
-        return _op_list(_with_lines(_LISTED, text), text, where)
-    tree = _tree(text, where)
+    tree = parse_yaml(text, where)
     if isinstance(tree, dict):
         return _selection(tree, where)
     if tree == "":
@@ -70,7 +63,7 @@ def parse_dependency_graph(text: str, where: str) -> dict[str, dict[str, int]]:
             raise InputError(f"{where}:{name.line}", f"{excerpt(name)} is not an op name. {form}")
         return without_overload(name)
 
-    tree = _tree(text, where)
+    tree = parse_yaml(text, where)
     if not isinstance(tree, list):
         raise InputError(f"{where}:{tree.line}", f"is not a dependency graph. {form}")
     graph: dict[str, dict[str, int]] = {}
@@ -95,12 +88,6 @@ def parse_mobile_header(text: str, where: str) -> Selection:
     if not re.search(r"namespace\s+at\b", source.code):
         raise InputError(where, "is not a selected_mobile_ops.h. Pass that, or the selected_operators.yaml.")
     return Selection(Needs([Need(EVERY_OP, EVERY_OP, None, Origin(where))]), frozenset(["header"]))
-
-
-def _tree(text: str, where: str) -> "Tree":
-    from opreduce.formats.yaml_tree import parse_yaml
-
-    return parse_yaml(text, where)
 
 
 def _with_lines(pattern: re.Pattern[str], text: str) -> Iterator[tuple[str, int]]:
@@ -128,7 +115,7 @@ def _op_list(listed: Iterable[tuple[str, int]], text: str, where: str) -> Select
     return Selection(Needs(needs), frozenset(["list"]), listed_bare=frozenset(bare))
 
 
-def _selection(tree: "Fields", where: str) -> Selection:
+def _selection(tree: Fields, where: str) -> Selection:
     fields: dict[Any, Any] = tree
     traced = "root_operators" in fields or "traced_operators" in fields
     _only(fields, _TRACER_KEYS if traced else _SELECTION_KEYS, where)
@@ -226,7 +213,7 @@ def _items(value: Any, where: str, what: str) -> list[Any]:
     return []
 
 
-def _texts(value: Any, where: str, what: str) -> Iterator["Text"]:
+def _texts(value: Any, where: str, what: str) -> Iterator[Text]:
     for item in _items(value, where, what):
         if not isinstance(item, str):
             raise InputError(f"{where}:{item.line}", f"a list or a mapping stands here. Write {what}.")
