@@ -13,7 +13,7 @@ from opreduce.tensorflow.ops import DOMAIN
 from opreduce.tensorflow.readers.graph import OP_NAME, read_graph
 from opreduce.tensorflow.readers.op_list import installed_op_list, read_op_list
 from opreduce.tensorflow.readers.registration import read_kernel_classes, read_registration_header
-from opreduce.tensorflow.registration import Registration
+from opreduce.tensorflow.registration import OpsToRegister
 
 
 def read_graphs(graphs: Paths) -> Needs:
@@ -66,9 +66,9 @@ def _names(names: Sequence[str]) -> list[str]:
     return [name for text in ([names] if isinstance(names, str) else names) for name in text.replace(",", " ").split()]
 
 
-def _registration(graphs: Paths, kernels: StrPath | None, keep: Sequence[str], lowering: bool) -> Registration:
+def _registration(graphs: Paths, kernels: StrPath | None, keep: Sequence[str], lowering: bool) -> OpsToRegister:
     for op in _names(keep):
         if not OP_NAME.fullmatch(op):
             raise InputError("--keep", f"{excerpt(op)} is not an op name. Write it as 'MatMul'.")
     kept = Needs(Need(DOMAIN, op, None, Origin("--keep")) for op in _names(keep))
-    return Registration(read_graphs(graphs) | kept, read_kernel_classes(kernels) if kernels else None, lowering)
+    return OpsToRegister(read_graphs(graphs) | kept, read_kernel_classes(kernels) if kernels else None, lowering)

@@ -2,18 +2,21 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from opreduce.api.paths import Paths, listed
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_text
+from opreduce.core.graph import Graph
 from opreduce.core.plan import Plan
+from opreduce.pytorch.check import check_plan
+from opreduce.pytorch.dependencies import Allowlist, DependencyGraph
 from opreduce.pytorch.ops import OP_NAME, Selection, merge, with_overload
 from opreduce.pytorch.readers.inputs import read_torch_input
-
-if TYPE_CHECKING:
-    from opreduce.core.graph import Graph
-    from opreduce.pytorch.dependencies import Allowlist
+from opreduce.pytorch.readers.lazy_ir import parse_dump
+from opreduce.pytorch.readers.text_files import parse_dependency_graph
+from opreduce.pytorch.scan import scan_plan
+from opreduce.pytorch.scanner import SUFFIXES, scan_sources
+from opreduce.pytorch.select import kind_of, selection_plan, with_schemas
 
 
 def allowlist(
@@ -48,8 +51,6 @@ def read_selection(
         callees = _allowlist(selection, op_dependency, train).callees()
         selection = merge([selection, callees])
     if schemas:
-        from opreduce.pytorch.select import with_schemas
-
         selection = with_schemas(selection, [name for path in listed(schemas) for name in _schema_names(path)])
     return selection
 
@@ -65,8 +66,6 @@ def select(
     trust_dumps: bool = False,
 ) -> Plan:
     """Plan the files of a selective build. `kind`, or else each output's name, says what to write."""
-    from opreduce.pytorch.select import kind_of, selection_plan
-
     kinds = [(path, kind or kind_of(path)) for path in listed(outputs)]
     selection = read_selection(
         inputs, op_dependency=op_dependency, train=train, schemas=schemas, trust_dumps=trust_dumps
@@ -76,17 +75,12 @@ def select(
 
 def check(selection: StrPath, inputs: Paths) -> Plan:
     """One finding for each op or dtype that the inputs need and the selection lacks."""
-    from opreduce.pytorch.check import check_plan
-
     selected, parts = read_torch_input(selection), _read_all(listed(inputs))
     return check_plan(selected, os.fspath(selection), parts, merge(parts))
 
 
 def scan(sources: Paths, selection: StrPath) -> Plan:
     """One decision for each registration in C++ files and folders."""
-    from opreduce.pytorch.scan import scan_plan
-    from opreduce.pytorch.scanner import scan_sources
-
     selected, paths = read_torch_input(selection), listed(sources)
     registrations = scan_sources(paths)
     if not registrations:
@@ -95,10 +89,8 @@ def scan(sources: Paths, selection: StrPath) -> Plan:
     return scan_plan(registrations, selected)
 
 
-def read_lazy_ir(path: StrPath) -> "list[Graph]":
+def read_lazy_ir(path: StrPath) -> list[Graph]:
     """The graphs in a text dump of lazy-tensor IR."""
-    from opreduce.pytorch.readers.lazy_ir import parse_dump
-
     return parse_dump(read_text(path), os.fspath(path))
 
 
@@ -108,10 +100,7 @@ def _read_all(paths: list[StrPath]) -> list[Selection]:
     return [read_torch_input(path) for path in paths]
 
 
-def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> "Allowlist":
-    from opreduce.pytorch.dependencies import Allowlist, DependencyGraph
-    from opreduce.pytorch.readers.text_files import parse_dependency_graph
-
+def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> Allowlist:
     if not path:
         return Allowlist(roots, None, train)
     where = os.fspath(path)
@@ -120,8 +109,6 @@ def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> "Allowlis
 
 def _schema_names(path: StrPath) -> list[str]:
     """From C++, or from a file with a schema on each line."""
-    from opreduce.pytorch.scanner import SUFFIXES, scan_sources
-
     if os.path.isdir(path) or os.fspath(path).endswith(SUFFIXES):
         found = (with_overload(one.name, one.overload) for one in scan_sources([path]) if one.role != "impl")
         names = list(filter(OP_NAME.fullmatch, found))

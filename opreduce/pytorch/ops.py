@@ -1,5 +1,6 @@
 """What PyTorch's readers and outputs share: op names, dtypes, and a selection of both."""
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple, TypeVar
@@ -91,8 +92,6 @@ def without_overload(name: str) -> str:
 
 def similar_op(name: str, known: Iterable[str]) -> str:
     """A spelling hint. A shared namespace alone makes two names look alike, so the bar is high."""
-    import difflib
-
     return did_you_mean(name, difflib.get_close_matches(name[:200], sorted(known), n=1, cutoff=0.85))
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from opreduce.core.errors import did_you_mean, excerpt, one_typo_apart, shortened
 from opreduce.core.plan import Decision, Finding, Plan
 from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
-from opreduce.pytorch.scanner import Registration
+from opreduce.pytorch.scanner import RegisteredOp
 from opreduce.pytorch.selection_files import open_ops
 
-_HINTS = 10  # a hint for more than a slip searches every registration
+_HINTS = 10  # a hint for more than a typo searches every registration
 
 
-def scan_plan(registrations: list[Registration], selection: Selection) -> Plan:
+def scan_plan(registrations: list[RegisteredOp], selection: Selection) -> Plan:
     decisions = tuple(_decide(one, selection) for one in registrations)
     findings = [
         Finding(f"{one.subject} is selected, but {one.reason}.", one.file, one.line, {"op": one.subject})
@@ -34,7 +34,7 @@ def scan_plan(registrations: list[Registration], selection: Selection) -> Plan:
     return Plan((), decisions, (f"{total}: {tally}.",), tuple(warnings), (), tuple(findings), {"counts": dict(counts)})
 
 
-def _decide(one: Registration, selection: Selection) -> Decision:
+def _decide(one: RegisteredOp, selection: Selection) -> Decision:
     name = with_overload(one.name, one.overload)
     needs = selection.covering(name)
     if one.matched_as is None:
@@ -53,7 +53,7 @@ def _decide(one: Registration, selection: Selection) -> Decision:
     return Decision(name or "?", verdict != "dropped", reason, one.file, one.line, facts, verdict == "unknown")
 
 
-def _unregistered(registrations: list[Registration], selection: Selection) -> Iterator[tuple[Finding, bool]]:
+def _unregistered(registrations: list[RegisteredOp], selection: Selection) -> Iterator[tuple[Finding, bool]]:
     """Selected ops that look misspelt, and whether the sources leave no doubt. Most ops are registered elsewhere."""
     names = {with_overload(one.name, one.overload) for one in registrations}
     stems = {one.name for one in registrations}
@@ -63,13 +63,13 @@ def _unregistered(registrations: list[Registration], selection: Selection) -> It
         for name, needs in selection.by_name().items()
         if (op := name.removesuffix(EVERY_OVERLOAD)) not in (names if op == name else stems)
     }
-    slips = _slips(missing, names | stems)
+    typos = _typos(missing, names | stems)
     searches = 0
     for op, need in missing.items():
         known = stems if need.op.endswith(EVERY_OVERLOAD) else names
         is_owned = need.domain in owned
         # `add`, `add_` and `_add` are all real.
-        close = [one for one in slips.get(op, ()) if one in known and _plain(one) != _plain(op)]
+        close = [one for one in typos.get(op, ()) if one in known and _plain(one) != _plain(op)]
         if close or is_owned:
             searches += not close
             hint = did_you_mean(op, close or (known if searches <= _HINTS else ()))
@@ -78,18 +78,18 @@ def _unregistered(registrations: list[Registration], selection: Selection) -> It
             yield finding, is_owned and "" not in names
 
 
-def _slips(ops: Iterable[str], known: Iterable[str]) -> dict[str, set[str]]:
-    """The known names that are one slip from each op. Such a pair is equal once each has lost at most a letter."""
+def _typos(ops: Iterable[str], known: Iterable[str]) -> dict[str, set[str]]:
+    """The known names that are one typo from each op. Such a pair is equal once each has lost at most a letter."""
     by_shortened: dict[str, list[str]] = {}
     for op in ops:
         for short in shortened(op):
             by_shortened.setdefault(short, []).append(op)
-    slips: dict[str, set[str]] = {}
+    typos: dict[str, set[str]] = {}
     for name in known if by_shortened else ():
         for op in {op for short in shortened(name) for op in by_shortened.get(short, ())}:
             if one_typo_apart(name, op) or name.lower() == op.lower():
-                slips.setdefault(op, set()).add(name)
-    return slips
+                typos.setdefault(op, set()).add(name)
+    return typos
 
 
 def _plain(name: str) -> str:

@@ -40,7 +40,7 @@ _PARENTHESIS = re.compile(r"[()]")
 Role = Literal["def", "impl", "operator"]
 
 
-class Registration(NamedTuple):
+class RegisteredOp(NamedTuple):
     """`name` has its namespace and no overload. It is empty where the code does not spell it out."""
 
     name: str
@@ -52,9 +52,9 @@ class Registration(NamedTuple):
     owns_namespace: bool = False  # in the namespace's one TORCH_LIBRARY block
 
 
-def scan_sources(paths: Iterable[StrPath]) -> list[Registration]:
+def scan_sources(paths: Iterable[StrPath]) -> list[RegisteredOp]:
     headers = _Headers()
-    found: list[Registration] = []
+    found: list[RegisteredOp] = []
     for path in dict.fromkeys(file for given in paths for file in _files(os.fspath(given))):
         text = _read(path)
         if "\0" in text:
@@ -199,7 +199,7 @@ class _Place:
         return role if text[-1] == "(" else None
 
 
-def _registrations(path: str, code: str) -> Iterator[Registration]:
+def _registrations(path: str, code: str) -> Iterator[RegisteredOp]:
     place = _Place()
     handled, line, counted = -1, 1, 0
     has_legacy = "RegisterOperators" in code
@@ -224,7 +224,7 @@ def _registrations(path: str, code: str) -> Iterator[Registration]:
             namespace = namespace or place.namespace
             name = f"{namespace}::{op}" if namespace and op else op
             matched = selective and (schema.partition("(")[0] if selective[1] == "SCHEMA" else schema)
-            yield Registration(name, overload, role, path, line, matched, place.owns_namespace)
+            yield RegisteredOp(name, overload, role, path, line, matched, place.owns_namespace)
 
 
 def _string_at(code: str, position: int) -> str | None:

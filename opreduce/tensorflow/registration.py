@@ -60,7 +60,7 @@ constexpr bool ShouldRegisterOpKernel(const char* kernel) {
 """
 
 
-class Registration:
+class OpsToRegister:
     def __init__(self, needs: Needs, classes: KernelClasses | None, lowering: bool) -> None:
         added = [Need(DOMAIN, op, None, Origin("every build")) for op in _ALWAYS]
         for need in needs if lowering else ():

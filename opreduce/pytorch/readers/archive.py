@@ -7,6 +7,8 @@ import zlib
 from opreduce.core.errors import InputError
 from opreduce.core.files import MIB
 from opreduce.pytorch.ops import Selection, merge
+from opreduce.pytorch.readers.export import read_exported_program
+from opreduce.pytorch.readers.lite_interpreter import read_bytecode
 
 MEMBER_LIMIT = 512 * MIB  # all the members that are read, unpacked
 VALUE_LIMIT = 15_000_000  # in them; an exported node has about 80
@@ -54,9 +56,5 @@ def _most_values(name: str, content: bytes) -> int:
 
 def _read_member(name: str, content: bytes, where: str) -> Selection:
     if name.endswith(".json"):
-        from opreduce.pytorch.readers.export import read_exported_program
-
         return read_exported_program(content, where)
-    from opreduce.pytorch.readers.lite_interpreter import read_bytecode
-
     return read_bytecode(content, where)

@@ -8,6 +8,12 @@ from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_text
 from opreduce.formats.mapped import mapped_model
 from opreduce.pytorch.ops import Selection
+from opreduce.pytorch.readers.archive import read_archive
+from opreduce.pytorch.readers.executorch import read_program
+from opreduce.pytorch.readers.lazy_ir import dump_selection, parse_dump
+from opreduce.pytorch.readers.lite_interpreter import read_flatbuffer
+from opreduce.pytorch.readers.text_files import parse_mobile_header, parse_op_file
+from opreduce.pytorch.readers.trace import read_trace
 
 _MODEL_SUFFIXES = (".pte", ".ptl", ".pt2", ".pt", ".pth")
 _TRACE_MARK = re.compile(rb'"(?:traceEvents|schemaVersion|ph)"|^\x1f\x8b')
@@ -21,20 +27,12 @@ def read_torch_input(path: StrPath) -> Selection:
         with mapped_model(where) as data:
             start, identifier = data[:4096], data[4:8]
             if identifier == b"ET12":
-                from opreduce.pytorch.readers.executorch import read_program
-
                 return read_program(data, where)
             if identifier == b"PTMF":
-                from opreduce.pytorch.readers.lite_interpreter import read_flatbuffer
-
                 return read_flatbuffer(data, where)
         if start.startswith(b"PK\3\4"):
-            from opreduce.pytorch.readers.archive import read_archive
-
             return read_archive(where)
         if _TRACE_MARK.search(start):
-            from opreduce.pytorch.readers.trace import read_trace
-
             with open(where, "rb") as file:
                 return read_trace(file, where)
         if is_model or (b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff"))):
@@ -44,14 +42,8 @@ def read_torch_input(path: StrPath) -> Selection:
 
 def _parse_text(text: str, where: str) -> Selection:
     if _DUMP.search(text):
-        from opreduce.pytorch.readers.lazy_ir import dump_selection, parse_dump
-
         return dump_selection(parse_dump(text, where), where)
     if '"traceEvents"' in text:
-        from opreduce.pytorch.readers.trace import read_trace
-
         return read_trace(io.BytesIO(text.encode()), where)
-    from opreduce.pytorch.readers.text_files import parse_mobile_header, parse_op_file
-
     is_header = "should_include_kernel_dtype(" in text or "#define TORCH_OPERATOR_WHITELIST" in text
     return (parse_mobile_header if is_header else parse_op_file)(text, where)

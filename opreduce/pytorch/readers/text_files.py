@@ -6,6 +6,7 @@ from typing import Any
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.needs import EVERY_OP, Need, Needs, Origin
+from opreduce.cpp.tokens import Source
 from opreduce.formats.yaml_tree import Fields, Text, parse_yaml
 from opreduce.pytorch.ops import (
     EVERY_OVERLOAD,
@@ -76,8 +77,6 @@ def parse_dependency_graph(text: str, where: str) -> dict[str, dict[str, int]]:
 
 def parse_mobile_header(text: str, where: str) -> Selection:
     """The ops in a `selected_mobile_ops.h`."""
-    from opreduce.cpp.tokens import Source
-
     source = Source(where, text)
     for directive in source.directives:
         if directive.keyword == "define" and directive.rest.startswith("TORCH_OPERATOR_WHITELIST"):
@@ -166,7 +165,7 @@ def _selected_ops(fields: dict[str, Any], where: str) -> Selection:
         _only(options, _OPERATOR_KEYS, where)
         origin = Origin(where, name.line)
         every = "." not in name and _flag(options, "include_all_overloads", name in operators, where)
-        selected = str(name) + EVERY_OVERLOAD * every
+        selected = name + EVERY_OVERLOAD if every else str(name)
         needs += [op_need(selected, origin, () if every else key_dtypes(one)) for one in sorted(keys.get(name) or [""])]
         if not _flag(options, "is_root_operator", True, where):
             not_root.add(selected)
