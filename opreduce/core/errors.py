@@ -41,3 +41,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 def excerpt(text: str) -> str:
     """Quote a user's text in a message: short, on one line, with control characters made visible."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 op" or "2 ops"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

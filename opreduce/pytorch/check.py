@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from opreduce.core.errors import counted
 from opreduce.core.needs import Need
 from opreduce.core.plan import Finding, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
@@ -41,7 +42,7 @@ def check_plan(selection: Selection, path: str, inputs: list[Selection], wanted:
             "and the selection has only some."
         )
     findings += _traced_gaps(selection, path, inputs)
-    verdict = f"{len(findings)} gap{'s' * (len(findings) != 1)}" if findings else "nothing is missing"
+    verdict = counted(len(findings), "gap") if findings else "nothing is missing"
     return Plan(summary=(f"Checked {len(names)} ops: {verdict}.",), warnings=tuple(warnings), findings=tuple(findings))
 
 

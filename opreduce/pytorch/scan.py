@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from opreduce.core.errors import did_you_mean, excerpt, one_typo_apart, shortened
+from opreduce.core.errors import counted, did_you_mean, excerpt, one_typo_apart, shortened
 from opreduce.core.plan import Decision, Finding, Plan
 from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, with_overload, without_overload
 from opreduce.pytorch.scanner import RegisteredOp
@@ -28,9 +28,10 @@ def scan_plan(registrations: list[RegisteredOp], selection: Selection) -> Plan:
     if open_ops(selection) and not selection.has_every_op:
         warnings.append("the selection leaves overloads open: this holds for a header made with 'select --schemas'.")
     counts = Counter(str(one.facts["verdict"]) for one in decisions)
-    total = f"{len(decisions)} registration{'s' * (len(decisions) != 1)}"
+    total = counted(len(decisions), "registration")
     tally = f"{counts['kept']} kept, {counts['dropped']} compiled out, {counts['plain']} plain"
-    tally += f", {counts['unknown']} unknown" * bool(counts["unknown"])
+    if counts["unknown"]:
+        tally += f", {counts['unknown']} unknown"
     return Plan((), decisions, (f"{total}: {tally}.",), tuple(warnings), (), tuple(findings), {"counts": dict(counts)})
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from opreduce.core.errors import InputError
+from opreduce.core.errors import InputError, counted
 from opreduce.core.files import StrPath
 from opreduce.core.generated import generated_file
 from opreduce.core.needs import Needs
@@ -100,7 +100,7 @@ def selection_plan(selection: Selection, outputs: Sequence[tuple[StrPath, str]],
         facts = {"dtypes": dtypes and sorted(dtypes)}
         unsure = name.endswith(EVERY_OVERLOAD)
         decisions.append(Decision(name, True, f"needed by {origin}", origin.source, origin.line, facts, unsure))
-    count = "every op" if selection.has_every_op else f"{len(decisions)} op{'s' * (len(decisions) != 1)}"
+    count = "every op" if selection.has_every_op else counted(len(decisions), "op")
     return Plan(
         tuple(edits.values()),
         tuple(decisions),
@@ -115,7 +115,7 @@ def selection_warnings(selection: Selection, kinds: set[str]) -> tuple[str, ...]
 
 def _output_warnings(selection: Selection, kinds: set[str]) -> Iterator[str]:
     unknown = open_ops(selection)
-    some = f"the overloads of {len(unknown)} op{'s' * (len(unknown) != 1)} ({', '.join(unknown[:3])}) are not known"
+    some = f"the overloads of {counted(len(unknown), 'op')} ({', '.join(unknown[:3])}) are not known"
     if unknown and "selected_mobile_ops.h" in kinds:
         yield f"{some}, so selected_mobile_ops.h keeps every op. Pass --schemas."
     if unknown and "root_ops.yaml" in kinds:

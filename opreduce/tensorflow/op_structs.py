@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from opreduce.core.errors import InputError, did_you_mean, excerpt
+from opreduce.core.errors import InputError, counted, did_you_mean, excerpt
 from opreduce.core.files import StrPath
 from opreduce.core.generated import cpp_string, generated_file
 from opreduce.core.needs import Needs
@@ -89,7 +89,7 @@ def structs_plan(
         Decision(op.name, op.name in reasons, reasons.get(op.name, "not asked for"), facts={"struct": struct})
         for op, struct in zip(ops, struct_names, strict=True)
     ]
-    summary = [f"{len(chosen)} op struct{'s' * (len(chosen) != 1)} in {edits[0].path} and {edits[1].path}."]
+    summary = [f"{counted(len(chosen), 'op struct')} in {edits[0].path} and {edits[1].path}."]
     if drift:
         summary.append("Drift: " + ", ".join(f"{len(names)} {kind}" for kind, names in drift.items()) + ".")
     return Plan(edits, tuple(decisions), tuple(summary), facts={"drift": drift})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from opreduce.core.errors import counted
 from opreduce.core.files import StrPath
 from opreduce.core.generated import cpp_string, generated_file
 from opreduce.core.needs import Need, Needs, Origin
@@ -126,6 +127,6 @@ class OpsToRegister:
             warnings.append(
                 f"{path} also cuts kernels. Those of {len(self._unclassed)} ops need --kernels to be checked."
             )
-        verdict = f"{len(findings)} gap{'s' * (len(findings) != 1)}" if findings else "nothing is missing"
+        verdict = counted(len(findings), "gap") if findings else "nothing is missing"
         summary = (f"Checked {len(self._needs)} ops: {verdict}.",)
         return Plan(summary=summary, warnings=tuple(warnings), findings=tuple(findings))

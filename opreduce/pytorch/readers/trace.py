@@ -97,5 +97,5 @@ class _Events:
     def _not_an_event(self, error: Exception, position: int) -> InputError:
         line = self._lines_passed + self._window.count("\n", 0, getattr(error, "pos", position)) + 1
         cause = getattr(error, "msg", "too deep a nest, or too long a number")
-        size = f", or has an event of over {EVENT_SIZE_LIMIT // MIB} MiB" * self._has_more
+        size = f", or has an event of over {EVENT_SIZE_LIMIT // MIB} MiB" if self._has_more else ""
         return InputError(f"{self._where}:{line}", f"is cut off or not JSON ({cause}){size}. Record the trace again.")
