@@ -319,3 +319,8 @@ def test_equal_subgraphs_share_a_hash(tmp_path):
     }"""
     hashes = torch.read_lazy_ir(saved(tmp_path / "dump.txt", dump))[0].structural_hashes()
     assert [hashes.index(one) for one in hashes] == [0, 1, 1, 3, 4, 4, 6, 7]
+
+
+def test_default_is_the_empty_overload(tmp_path):
+    path = saved(tmp_path / "ops.yaml", "- quantized::add.default\n- executorch_prim::et_view.default\n")
+    assert list(dtypes(path)) == ["executorch_prim::et_view.default", "quantized::add"]

@@ -103,7 +103,7 @@ def _op_list(listed: Iterable[tuple[str, int]], text: str, where: str) -> Select
     stripped = not any("." in name for name, _ in names)
     needs, bare = [], set()
     for name, line in names:
-        if name.startswith("aten::"):
+        if not name.startswith("executorch_prim::"):  # these ops have an overload that is really named so
             name = name.removesuffix(".default")  # Python's spelling of the empty overload
         need = op_need(name, Origin(where, line))
         if "." not in name and (stripped or line in noted):
