@@ -1,10 +1,9 @@
 """Expansion of a file's own macros. `#if` is not evaluated: a macro defined in several branches has variants."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 
-from opreduce.core.closure import closure
 from opreduce.cpp.tokens import Directive, arguments, words_in
 
 DEPTH_LIMIT = 64
@@ -14,7 +13,7 @@ FILE_LIMIT = 16 << 20  # by all the expansions in a file
 _DEFINE = re.compile(r"(\w+)(?:\(([^)]*)\))?(.*)", re.DOTALL)
 _BODY_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\s*##\s*|#\s*\w+|\w+|[{}]')
 _NAME = re.compile(r'"(?:[^"\\]|\\.)*"|\w+')
-_OPENING = re.compile(r"\s*\(")
+OPENING = re.compile(r"\s*\(")
 
 
 class ExpansionLimitError(Exception):
@@ -60,6 +59,16 @@ class Macro:
         return self._template.format(*values)
 
 
+def words_behind(name: str, macro_names: Container[str], words_in_body: Callable[[str], set[str]]) -> set[str]:
+    """A macro's name, the words in its body, and those in the bodies of the macros that it uses."""
+    words, pending = {name}, [name]
+    while pending:
+        new = words_in_body(pending.pop()) - words
+        words |= new
+        pending += [word for word in new if word in macro_names]
+    return words
+
+
 class Macros:
     """The macros in force at a point of a file. `is_opaque` names those that are never expanded."""
 
@@ -87,10 +96,8 @@ class Macros:
                     self.variants[macro.name] = [*self.variants.get(macro.name, ()), macro]
 
     def words_behind(self, name: str) -> set[str]:
-        """The words in a macro's body, and in the bodies of the macros that it uses."""
         if name not in self._words:
-            used = closure([name], lambda outer: self.variants.keys() & self._words_in(outer))
-            self._words[name] = {name}.union(*map(self._words_in, used))
+            self._words[name] = words_behind(name, self.variants, self._words_in)
         return self._words[name]
 
     def _words_in(self, name: str) -> set[str]:
@@ -126,7 +133,7 @@ class Macros:
         macro = variants[min(self._variant, len(variants) - 1)]
         values: list[str] = []
         if macro.parameters is not None:
-            opening = _OPENING.match(code, end)
+            opening = OPENING.match(code, end)
             found = opening and arguments(code, opening.end() - 1)
             if not found:
                 return None

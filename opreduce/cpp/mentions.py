@@ -1,13 +1,18 @@
 """The names that a piece of code mentions, also through its macros."""
 
 import re
+from collections import defaultdict
+from functools import cache
 
 from opreduce.core.closure import closure
-from opreduce.cpp.macros import DEPTH_LIMIT
-from opreduce.cpp.program import File, Program
-from opreduce.cpp.tokens import arguments, without_literals
+from opreduce.cpp.file import File
+from opreduce.cpp.item import Item
+from opreduce.cpp.macros import DEPTH_LIMIT, OPENING, words_behind
+from opreduce.cpp.program import Program
+from opreduce.cpp.tokens import WORD, arguments, without_literals
 
-WORD = re.compile(r"[A-Za-z_]\w*")
+__all__ = ["WORD", "Mentions"]
+
 _MENTION = re.compile(r"(?:\.|->)?[A-Za-z_]\w*")
 _PASTES = re.compile(r"\w\s*##\s*\w")
 _EXPANSION_LIMIT = 100_000  # calls for each piece of code
@@ -16,22 +21,20 @@ _EXPANSION_LIMIT = 100_000  # calls for each piece of code
 class Mentions:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._bodies: dict[str, set[str]] = {}
-        self._behind: dict[tuple[str, int], set[str]] = {}
-        self._budget = 0
+        self._words_of_body = cache(lambda body: set(_MENTION.findall(without_literals(body))))
+        self._words_behind = cache(self._find_words_behind)
         self._as_members = {access + name: name for name in program.macro_names for access in (".", "->")}
-        users: dict[str, list[str]] = {}
-        pasting = []
-        for macro in program.every_macro():
-            for word in self._words_of(macro.body) & program.macro_names:
-                users.setdefault(word, []).append(macro.name)
-            if "##" in macro.body and _PASTES.search(macro.body):
-                pasting.append(macro.name)
-        self._pasting = set(closure(pasting, lambda name: users.get(name, ())))
+        self._pasting = self._macros_that_paste()
+        self._budget = 0
 
     def of(self, bare: str, file: File) -> set[str]:
+        """A member's name keeps its `.` or `->`."""
         self._budget = _EXPANSION_LIMIT
         return self._of(bare, file, 0)
+
+    def is_indirect(self, name: str, user: Item) -> bool:
+        """Whether the item mentions the name in a place that its own code does not show."""
+        return name in self.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file)
 
     def _of(self, bare: str, file: File, depth: int) -> set[str]:
         words = set(_MENTION.findall(bare))
@@ -44,35 +47,35 @@ class Mentions:
                     words |= self._of(expansion, file, depth + 1)
         return words
 
-    def _words_of(self, body: str) -> set[str]:
-        if body not in self._bodies:
-            self._bodies[body] = set(_MENTION.findall(without_literals(body)))
-        return self._bodies[body]
+    def _find_words_behind(self, name: str, file: File) -> set[str]:
+        def words_in_bodies(macro: str) -> set[str]:
+            return set().union(*(self._words_of_body(one.body) for one in self._program.macros(macro, file)))
 
-    def _words_behind(self, name: str, file: File) -> set[str]:
-        if (name, file.bit) not in self._behind:
-            words: set[str] = set()
+        return words_behind(name, self._program.macro_names, words_in_bodies)
 
-            def macros_in(outer: str) -> set[str]:
-                inner = set().union(*(self._words_of(macro.body) for macro in self._program.macros(outer, file)))
-                words.update(inner)
-                return inner & self._program.macro_names
-
-            closure([name], macros_in)
-            self._behind[name, file.bit] = words
-        return self._behind[name, file.bit]
+    def _macros_that_paste(self) -> set[str]:
+        """Those with a `##`, and those that use them. A pasted name shows only in the expansion."""
+        users: dict[str, list[str]] = defaultdict(list)
+        pasting = []
+        for macro in self._program.every_macro():
+            for word in self._words_of_body(macro.body) & self._program.macro_names:
+                users[word].append(macro.name)
+            if "##" in macro.body and _PASTES.search(macro.body):
+                pasting.append(macro.name)
+        return set(closure(pasting, lambda name: users[name]))
 
     def _expansions(self, name: str, bare: str, file: File) -> set[str]:
-        """A pasted name shows only in the expansion."""
+        """One step of expansion, for each use of the macro in the code and each of its definitions."""
         bodies: set[str | None] = set()
-        position = bare.find(name)
+        macros, position = self._program.macros(name, file), bare.find(name)
         while position >= 0 and self._budget > 0:
             self._budget -= 1
-            after = position + len(name)
-            opening = after + 40 - len(bare[after : after + 40].ljust(40, "x").lstrip())
-            call = arguments(bare, opening) if bare.startswith("(", opening) else None
-            for macro in self._program.macros(name, file):
-                if call or macro.parameters is None:
-                    bodies.add(macro.substitute(call[0] if call and macro.parameters is not None else []))
-            position = bare.find(name, after)
+            opening = OPENING.match(bare, position + len(name))
+            call = opening and arguments(bare, opening.end() - 1)
+            for macro in macros:
+                if macro.parameters is None:
+                    bodies.add(macro.substitute([]))
+                elif call:
+                    bodies.add(macro.substitute(call[0]))
+            position = bare.find(name, position + len(name))
         return {without_literals(body) for body in bodies if body and name not in WORD.findall(body)}

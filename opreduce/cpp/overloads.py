@@ -1,49 +1,62 @@
 """Tells a function's overloads apart by the number of arguments, and by arguments of an enum type."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 
-from opreduce.cpp.mentions import WORD
-from opreduce.cpp.outline import Item, Kind
-from opreduce.cpp.tokens import arguments
+from opreduce.cpp.index import Index
+from opreduce.cpp.item import Item, Kind
+from opreduce.cpp.tokens import WORD, arguments
 
 _FUNCTIONS = (Kind.FUNCTION, Kind.PROTOTYPE)
 # A comma here may belong to a template, a lambda's capture or a parameter pack.
 _UNCOUNTABLE = re.compile(r"<[^<>;()]*,|\[[^\]]*,|\.\.\.")
+_INTEGERS = ("size_t ", "int ", "bool ")
 
 
-def may_be_called(target: Item, caller: Item, named: Mapping[str, list[Item]]) -> bool:
-    name = target.names[0] if target.kind in _FUNCTIONS else ""
-    overloads = [one for one in named.get(name, ()) if one.kind in _FUNCTIONS]
-    if len(overloads) < 3:
+def may_be_called(target: Item, caller: Item, index: Index) -> bool:
+    name = target.name
+    if target.kind not in _FUNCTIONS:
         return True
-    calls = _argument_lists(caller.bare, name)[caller.names[:1] == (name,) :]
-    parameters, *others = (next(iter(_argument_lists(one.bare, name)), None) for one in (target, *overloads))
+    overloads = [one for one in index.named.get(name, ()) if one.kind in _FUNCTIONS]
+    if len(overloads) < 3:  # one function has a prototype and a definition
+        return True
+    calls = _argument_lists(caller.bare, name)
+    if caller.name == name:
+        calls = calls[1:]  # the first list has its own parameters
+    parameters, others = _parameters(target), [_parameters(one) for one in overloads]
     if parameters is None or not calls or None in calls or None in others:
         return True
     rivals = [other for other in others if other and len(other) == len(parameters)]
+    # Default arguments may stand in the target's prototype, which is among the rivals.
     defaults = max((sum("=" in parameter for parameter in rival) for rival in rivals), default=0)
-    return any(
-        len(parameters) - defaults <= len(call) <= len(parameters)
-        and not any(_fits_better(rival, parameters, call, caller, named) for rival in rivals)
-        for call in calls
-        if call is not None
-    )
+    fitting = [call for call in calls if call is not None and 0 <= len(parameters) - len(call) <= defaults]
+    return any(not any(_fits_better(one, parameters, call, caller, index) for one in rivals) for call in fitting)
 
 
-def _fits_better(
-    rival: list[str], parameters: list[str], call: list[str], caller: Item, named: Mapping[str, list[Item]]
-) -> bool:
+def _fits_better(rival: list[str], parameters: list[str], call: list[str], caller: Item, index: Index) -> bool:
     """Whether an argument is of an enum type that the rival takes, where the other wants a built-in integer."""
     for theirs, ours, value in zip(rival, parameters, call, strict=False):
-        kind, *_ = *WORD.findall(theirs.replace("const ", "")), ""
-        enumerators = {name for one in named.get(kind, ()) if "enum" in one.head for name in one.names}
-        if enumerators and ours.replace("const ", "").startswith(("size_t ", "int ", "bool ")):
-            results = {part.strip() for part in value.rpartition("?")[2].split(":")}
-            if results <= enumerators or (value.isidentifier() and re.search(rf"\b{kind}\s+{value}\b", caller.bare)):
-                return True
+        their_type = WORD.search(theirs.replace("const ", ""))
+        if (
+            their_type
+            and ours.replace("const ", "").startswith(_INTEGERS)
+            and _is_of_enum(value, their_type[0], caller, index)
+        ):
+            return True
     return False
+
+
+def _is_of_enum(value: str, enum: str, caller: Item, index: Index) -> bool:
+    """Whether the value is an enumerator, a `?:` between two, or a variable that the caller declares as the enum."""
+    enumerators = {name for one in index.named.get(enum, ()) if "enum" in one.head for name in one.names}
+    if {result.strip() for result in value.rpartition("?")[2].split(":")} <= enumerators:
+        return True
+    return bool(enumerators and value.isidentifier() and re.search(rf"\b{enum}\s+{value}\b", caller.bare))
+
+
+def _parameters(function: Item) -> list[str] | None:
+    lists = _argument_lists(function.bare, function.name)
+    return lists[0] if lists else None
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ Whatever is hidden is overwritten with spaces, so an offset means the same in th
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -25,6 +25,10 @@ _PUNCTUATION = re.compile(r"""[(){},"']""")
 _CONTINUATION = re.compile(r"\\\r?\n")
 _ONLY_WORDS = "".join(letter if letter.isalnum() or letter == "_" else " " for letter in map(chr, range(128)))
 BOM = "\xef\xbb\xbf"
+WORD = re.compile(r"[A-Za-z_]\w*")
+BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
+
+Span = tuple[int, int]
 
 
 class Directive(NamedTuple):
@@ -67,11 +71,22 @@ def blank(text: str) -> str:
     return "\n".join([" " * len(line) for line in text.split("\n")])
 
 
+def without_spans(code: str, spans: Iterable[Span]) -> str:
+    """The code with these stretches hidden. They come in order."""
+    parts: list[str] = []
+    done = 0
+    for start, end in spans:
+        parts += (code[done:start], blank(code[start:end]))
+        done = end
+    return "".join([*parts, code[done:]])
+
+
 def _hide_comment(match: re.Match[str]) -> str:
     text = match[0]
-    # A raw string's lines could pass for directives.
-    if text[0] == "/" or (match["fence"] is not None and "\n" in text):
-        return blank(text) if text[0] == "/" else '"(' + blank(text[2:-2]) + ')"'
+    if text[0] == "/":
+        return blank(text)
+    if match["fence"] is not None and "\n" in text:  # a raw string's lines could pass for directives
+        return '"(' + blank(text[2:-2]) + ')"'
     return text
 
 

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_source
+from opreduce.cpp.branches import BranchWalk
 from opreduce.cpp.macros import ExpansionLimitError, Macros
-from opreduce.cpp.tokens import Directive, Source, blank, includes, without_literals
+from opreduce.cpp.tokens import Directive, Source, includes, without_literals, without_spans
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
 _VARIANT_LIMIT = 100
@@ -101,21 +102,9 @@ class _Headers:
 
 def _live(source: Source) -> tuple[str, list[Directive]]:
     """The code and the directives outside `#if 0`. No other condition is evaluated."""
-    parts, directives, done, depth = [], [], 0, 0
-    for directive in source.directives:
-        if not depth:
-            directives.append(directive)
-            if directive.keyword == "if" and directive.rest == "0":
-                parts.append(source.code[done : directive.start])
-                done, depth = directive.start, 1
-        elif directive.keyword.startswith("if"):
-            depth += 1
-        elif directive.keyword == "endif" or (depth == 1 and directive.keyword.startswith("el")):
-            depth -= 1
-            if not depth:
-                parts.append(blank(source.code[done : directive.start]))
-                done = directive.start
-    return "".join([*parts, source.code[done:]]), directives
+    walk = BranchWalk(source, lambda opening: False if (opening.keyword, opening.rest) == ("if", "0") else None)
+    directives = [directive for directive in walk if walk.branch.taken is not False]
+    return without_spans(source.code, walk.hidden), directives
 
 
 def _expanded(source: Source, headers: _Headers) -> str:
