@@ -12,12 +12,24 @@ from typing import Literal, NamedTuple
 
 from opreduce.core.plan import Plan
 
+_SCRIPTS = ("treemap.js", "page.data.js", "page.map.js", "page.js")
+
 
 class Column(NamedTuple):
     """Levels nest in the treemap, and names fill the last level. Areas are bytes or, without them, counts of rows."""
 
     title: str
-    role: Literal["level", "name", "bytes", "change", "status", "text", "detail", "hidden"]
+    role: Literal["level", "name", "bytes", "change", "status", "text", "detail", "ops"]
+
+
+class OpRow(NamedTuple):
+    """An op in the list beside the treemap. Choosing it shows the rows whose `ops` column names it."""
+
+    name: str
+    size: int
+    shared: int
+    change: int | None
+    state: Literal["new", "removed", ""]
 
 
 class Page(NamedTuple):
@@ -28,6 +40,9 @@ class Page(NamedTuple):
     findings: Sequence[str] = ()
     warnings: Sequence[str] = ()
     outputs: Sequence[str] = ()
+    alerts: Sequence[str] = ()  # what must be seen at a glance
+    table: Sequence[Sequence[str]] = ()  # a small one under the summary, with its titles first
+    ops: Sequence[OpRow] = ()
 
 
 def render(plan: Plan) -> bytes:
@@ -58,8 +73,7 @@ def _rows(plan: Plan) -> Iterator[tuple[str, ...]]:
 
 def render_page(page: Page) -> bytes:
     template, style, *scripts = (
-        files("opreduce.reports").joinpath(name).read_text("utf-8")
-        for name in ("page.html", "page.css", "treemap.js", "page.js")
+        files("opreduce.reports").joinpath(name).read_text("utf-8") for name in ("page.html", "page.css", *_SCRIPTS)
     )
     script = "\n".join(scripts)
     # Each text is stored once, and rows hold its number.
@@ -67,11 +81,15 @@ def render_page(page: Page) -> bytes:
     rows = [
         [texts.setdefault(cell, len(texts)) if isinstance(cell, str) else cell for cell in row] for row in page.rows
     ]
-    data = json.dumps({"columns": page.columns, "texts": list(texts), "rows": rows}, separators=(",", ":"))
+    data = json.dumps(
+        {"columns": page.columns, "texts": list(texts), "rows": rows, "ops": page.ops}, separators=(",", ":")
+    )
     notes = (("Findings", page.findings, True), ("Warnings", page.warnings, True), ("Files", page.outputs, False))
     filled = Template(template).substitute(
         policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
         title=escape(page.title),
+        alerts="".join(f'<p role="alert">{escape(line)}</p>' for line in page.alerts),
+        table=_table(page.table),
         summary="".join(f"<p>{escape(line)}</p>" for line in page.summary),
         notes="".join(_note(title, lines, is_open) for title, lines, is_open in notes if lines),
         style=style,
@@ -82,9 +100,18 @@ def render_page(page: Page) -> bytes:
     return filled.encode(errors="backslashreplace")
 
 
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    if len(rows) < 2:
+        return ""
+    lines = ["".join(f"<th>{escape(title)}</th>" for title in rows[0])]
+    lines += ["".join(f"<td>{escape(cell)}</td>" for cell in row) for row in rows[1:]]
+    return f'<table id="overview"><tr>{"</tr><tr>".join(lines)}</tr></table>'
+
+
 def _note(title: str, lines: Sequence[str], is_open: bool) -> str:
     # One block of text lays out quickly, however long it is.
-    head = f'<details class="{title.lower()}"{" open" * is_open}><summary>{title} ({len(lines):,})</summary>'
+    state = " open" if is_open else ""
+    head = f'<details class="{title.lower()}"{state}><summary>{title} ({len(lines):,})</summary>'
     body = escape("\n".join(lines))
     return f'{head}<div tabindex="0">{body}</div></details>'
 

@@ -9,13 +9,19 @@ from pathlib import Path
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-features=BackForwardCache "
     "--disable-component-update --disable-sync --hide-scrollbars --remote-debugging-pipe"
 )
 
 
 class Browser:
     def __init__(self, program, profile):
-        flags = [*FLAGS.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = [
+            *FLAGS.split(),
+            f"--user-data-dir={profile}",
+        ]
+        if os.geteuid() == 0:
+            flags.append("--no-sandbox")
         # Chromium reads descriptor 3 and writes 4.
         self._process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *flags, "about:blank"],
@@ -58,11 +64,36 @@ class Browser:
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)
 
-    def open(self, path, width=1280, height=800, scheme="light"):
+    def open(self, path, width=1280, height=800, scheme="light", fragment=""):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self._load("Page.navigate", url="about:blank")  # or another fragment of the same file would not load it
+        self._load("Page.navigate", url=Path(path).resolve().as_uri() + fragment)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def leave_and_return(self, other):
+        self._load("Page.navigate", url=other.as_uri())
+        earlier = self.call("Page.getNavigationHistory")["entries"][-2]
+        self._load("Page.navigateToHistoryEntry", entryId=earlier["id"])
+
+    def step(self, steps):
+        """Back or Forward, within the page."""
+        self.value(f"new Promise((done) => {{ addEventListener('popstate', () => done()); history.go({steps}); }})")
+
+    def press(self, key):
+        code = {"Tab": 9, "Enter": 13, "ArrowRight": 39, "ArrowDown": 40}[key]
+        text = "\r" if key == "Enter" else ""
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, text=text)
+
+    def box(self, selector):
+        return self.value(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+
+    def _load(self, method, **params):
         self.events.clear()
-        self.call("Page.navigate", url=Path(path).resolve().as_uri())
+        self.call(method, **params)
         while not self.seen("Page.loadEventFired"):
             self.events.append(self._receive())
 

@@ -9,7 +9,7 @@ from size_browser import Browser
 from size_builds import build
 
 from opreduce import reports
-from opreduce.api.size import measure_size, render_size
+from opreduce.api.size import Abi, Item, SizeReport, measure_size, render_size
 from opreduce.core.plan import Decision, Edit, Finding, Plan
 
 HOSTILE = [
@@ -135,7 +135,156 @@ def test_a_comparison_lists_what_went(show, tmp_path_factory):
     small, large = (build(tmp_path_factory.getbasetemp(), "gnu", reduced=reduced).library for reduced in (True, False))
     page = show(render_size(measure_size(small, against=large), "html"))
     page.search("MlasTable")
-    assert (page.texts("td.bytes"), page.texts("td.shrank")) == (["0", "5,000"], ["\u22125,000"])
+    assert (page.texts("#rows .bytes"), page.texts("#rows .shrank")) == (["0", "5,000"], ["\u22125,000"])
     assert page.texts(".tile") == []
     page.choose("area", "Area: change")
     assert page.texts(".outer") == ["mlas \u00b7 0 B (\u22125.0 kB)"]
+
+
+def library_of(**symbols_by_op):
+    items = tuple(
+        Item(size, "kernels", op, f"onnxruntime::{op}::Part{number}(onnxruntime::OpKernelContext*)", ".text", ops=(op,))
+        for op, sizes in symbols_by_op.items()
+        for number, size in enumerate(sizes)
+    )
+    size = sum(item.size for item in items)
+    kernels = dict.fromkeys(symbols_by_op, ("Cpu 1+",))
+    return SizeReport("a.so", "ELF", "arm", size, "symbols", items, kernels, abis=(Abi("arm", (), size),))
+
+
+def comparison(**fields):
+    now = library_of(Slice=[3700, 2000], Gelu=[900], GatherND=[500], Gather=[400])
+    before = library_of(Slice=[1000, 9000], Erf=[700], GatherND=[500], Gather=[300])
+    return render_size(now._replace(against=before, **fields), "html")
+
+
+def test_new_and_removed_ops_and_their_bytes(show):
+    page = show(comparison())
+    assert page.texts("#summary p")[-2:] == ["New ops: Gelu.", "Removed ops: Erf."]
+    cells = page.value("[...document.querySelectorAll('#op-rows tr')].map((row) => row.innerText.split(/\\s+/))")
+    assert cells[:3] == [
+        ["Gelunew", "900", "0", "+900"],
+        ["Erfremoved", "0", "0", "\u2212700"],
+        ["Slice", "5,700", "0", "\u22124,300"],
+    ]
+    page.click("#op-rows tr:nth-child(4) button")
+    assert (page.texts("#path button"), page.texts("#rows .level")) == (["All", "Op Gather"], ["kernels", "Gather"])
+
+
+def test_a_broken_budget_shows_at_a_glance(show):
+    page = show(comparison(budget=7000))
+    assert page.texts("[role=alert]") == ["Over the budget of 7,000 bytes, by 500."]
+    assert page.box("[role=alert]")["top"] < 100
+    assert page.value("getComputedStyle(document.querySelector('[role=alert]')).backgroundColor") == "rgb(179, 38, 30)"
+    assert show(comparison(budget=7500)).texts("[role=alert]") == []
+
+
+def test_each_abi_is_listed(show):
+    page = show(comparison(abis=(Abi(HOSTILE[4], ("a.so",), 3000, 2000, 1000),)))
+    assert page.texts("#overview td") == [HOSTILE[4], "3,000", "2,000", "1,000"]
+
+
+def test_the_view_lives_in_the_address(show):
+    def seen(page):
+        controls = page.value("['search', 'status'].map((id) => document.getElementById(id).value)")
+        return controls, page.texts("#path button"), page.texts("#count"), page.texts("#rows tr")[:3]
+
+    page = show(many(3000))
+    views = [seen(page)]
+    for act in (
+        lambda: page.choose("status", "Kept"),
+        lambda: page.click(".tile.outer"),
+        lambda: [page.search("op"), page.search("op1 ")],
+        lambda: page.click("th.name button"),
+    ):
+        act()
+        views.append(seen(page))
+        assert views[-1] != views[-2]
+    link = page.value("location.hash")
+    for earlier in reversed(views[:-1]):
+        page.step(-1)
+        assert seen(page) == earlier
+    page.step(4)
+    page.reload()
+    assert seen(page) == views[-1]
+    assert seen(show(many(3000), fragment=link)) == views[-1]
+    assert seen(show(many(3000), fragment="#in=gone&show=constructor&sort=x&skip=999999&op=%FF")) == views[0]
+
+
+def test_the_filter_holds_after_coming_back_from_another_page(show, tmp_path):
+    page = show(many(300))
+    page.choose("status", "Kept")
+    (tmp_path / "other.html").write_text("other")
+    page.leave_and_return(tmp_path / "other.html")
+    assert (page.value("document.getElementById('status').value"), page.texts("#count")) == ("Kept", ["30 of 30 kept"])
+
+
+def test_a_search_while_zoomed_finds_what_is_elsewhere(show):
+    page = show(many(3000))
+    page.click(".outer[title^=table0]")
+    page.search("#2999.")
+    assert (page.texts("td.name div"), page.texts("#path button")) == (["Op199 #2999."], ["All"])
+    page.search("#299")
+    assert (page.texts("#path button"), page.texts("#elsewhere")) == (["All", "table0.cc"], ["8 more elsewhere"])
+    page.click("#elsewhere")
+    assert len(page.texts("#rows tr")) == 11
+
+
+@pytest.mark.parametrize("sizes", [[50_000, *range(1, 400)], [1] * 4000])
+def test_smaller_tiles_open_until_none_is_left(show, sizes):
+    page = show(render_size(library_of(Slice=sizes), "html"), fragment="#in=kernels&in=Slice")
+    counts = []
+    while title := page.value("document.querySelector('.tile[title*=smaller]')?.title"):
+        counts.append(int(title.split()[0].replace(",", "")))
+        page.click(".tile[title*=smaller]")
+        assert page.texts("#count")[0].startswith(f"{counts[-1]:,} of")
+        assert page.texts("#path button")[-1] == f"{counts[-1]:,} smaller"
+        assert counts == sorted(set(counts), reverse=True)
+    assert len(page.texts(".tile")) == counts[-1]
+
+
+def test_a_part_that_shrank_never_reads_as_grown(show):
+    page = show(comparison())
+    page.choose("status", "Grew")
+    assert page.texts(".inner[title^=Slice] span") == ["Slice", "5.7 kB (\u22124.3 kB)"]
+    assert page.texts("#rows .change") == ["+2,700", "+900", "+100"]
+
+
+def test_area_before_shows_the_sizes_before(show):
+    page = show(comparison())
+    page.choose("area", "Area: before")
+    assert page.texts(".inner[title^=Slice] span") == ["Slice", "was 10.0 kB (\u22124.3 kB)"]
+    assert page.texts(".inner[title^=Erf] span")[-1] == "was 700 B (\u2212700 B)"
+
+
+@pytest.mark.parametrize("width", [360, 761, 861, 940, 1024, 1101, 1280])
+def test_symbols_are_readable_at_every_width(show, width):
+    page = show(comparison(), width=width)
+    assert page.box("td.name")["width"] > 260
+    assert page.box("#op-rows .change")["right"] <= page.box("#ops")["right"]
+    assert page.value("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize(("width", "height"), [(1366, 650), (1024, 700), (390, 750)])
+def test_a_plans_first_result_is_above_the_fold(show, width, height):
+    lines = tuple(f"line {number} of a long summary" for number in range(15))
+    plan = many(3000)._replace(summary=lines, warnings=lines, edits=(Edit("a.cc", b""),))
+    assert show(plan, width=width, height=height).box("#rows td.name")["bottom"] < height
+
+
+def test_the_keyboard_reaches_the_first_row_quickly(show):
+    first_row = "document.activeElement === document.querySelector('#rows tr')"
+    report = render_size(library_of(**{f"Op{number}": [100] for number in range(80)}), "html")
+    page = show(report, fragment="#in=kernels")
+    page.press("Tab")
+    page.press("Enter")
+    assert page.value(first_row)
+    page.press("ArrowDown")
+    assert page.value("document.activeElement.sectionRowIndex") == 1
+    page = show(report, fragment="#in=kernels")
+    for _ in range(8):
+        page.press("Tab")
+        if page.value("document.activeElement.matches('.tile')"):
+            page.press("ArrowRight")
+            assert page.value("document.activeElement === document.querySelectorAll('.outer')[1]")
+    assert page.value(first_row)
