@@ -161,7 +161,17 @@ def test_rejected_inputs_are_replaced(real, save):
 def test_only_a_random_output_is_excused(real, save):
     model = save("g (float[64] x) => (float[64] y, float[64] z) { y = RandomNormalLike(x) z = Neg(x) }")
     plan = verify(real, model, reference=real)
-    assert (plan.findings, plan.warnings) == ((), (f"{model}: output 'y' is random, so it is not compared.",))
+    (warning,) = plan.warnings
+    assert warning.startswith(f"{model}: output 'y' is random")
+    assert (plan.findings, plan.facts["models"][0]["compared"]) == ((), False)
+
+
+def test_magnified_rounding_excuses_only_a_difference_of_its_own_size(fake, real, save):
+    chaotic = """g (float[2] x, float k = {1e9}, float c = {%s}) => (float[2] y) {
+        a = Mul(x, k) b = Sin(a) y = Add(b, c) }"""
+    plan = verify(fake, save(chaotic % "0"), reference=real)
+    assert (plan.findings, len(plan.warnings)) == ((), 1)
+    assert verify(fake, save(chaotic % "1000"), reference=real).findings[0].facts["kind"] == "difference"
 
 
 def test_a_named_reference_must_run_the_model(fake, real, save, monkeypatch):

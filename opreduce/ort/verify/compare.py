@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from opreduce.ort.onnx_types import BY_NUMBER
-from opreduce.ort.verify.arrays import Array, to_array
+from opreduce.ort.verify.arrays import Array, to_array, to_tensor
 from opreduce.ort.verify.options import HALF_TOLERANCE, RELATIVE_TOLERANCE, TOLERANCE
-from opreduce.ort.verify.values import BFLOAT16, FLOAT16, Map, Tensor, Value
+from opreduce.ort.verify.values import BFLOAT16, DOUBLE, FLOAT, FLOAT16, Map, Tensor, Value
+
+_NOISE_FACTOR = 10
 
 
 class Tolerance(NamedTuple):
@@ -37,6 +39,37 @@ def difference(got: Value, expected: Value, tolerance: Tolerance) -> str:
             if found := difference(ours, theirs, tolerance):
                 return f"in its {Map._fields[index] if isinstance(got, Map) else f'item {index}'}, {found}"
     return ""
+
+
+def nudged(value: Value) -> Value:
+    """The value with the last bit of each float changed, as other rounding would. Whole numbers may be counts."""
+    if not isinstance(value, Tensor) or value.element not in (FLOAT, DOUBLE):
+        return value
+    array = to_array(value)
+    return to_tensor(
+        np.where(array == np.round(array), array, np.nextafter(array, np.zeros_like(array))), value.element
+    )
+
+
+def is_noise(got: Value, expected: Value, again: Value, tolerance: Tolerance) -> bool:
+    """Whether the reference's second answer is about as far from its first as the library's is."""
+    if not difference(again, expected, tolerance):
+        return False
+    if _form(again) != _form(expected):
+        return True
+    if _form(got) != _form(expected):
+        return False
+    if isinstance(got, Tensor) and isinstance(expected, Tensor) and isinstance(again, Tensor):
+        first = to_array(expected)
+        if first.dtype.kind == "f":
+            return _distance(to_array(got), first) <= _NOISE_FACTOR * _distance(to_array(again), first)
+    return True
+
+
+def _distance(values: Array, expected: Array) -> float:
+    finite = np.isfinite(expected)
+    with np.errstate(all="ignore"):
+        return float(np.linalg.norm(values[finite].astype(np.float64) - expected[finite]))
 
 
 def _form(value: Value) -> str:

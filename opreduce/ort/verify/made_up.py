@@ -122,6 +122,8 @@ class InputMaker:
     def _floats(self, name: str, shape: tuple[int, ...]) -> Array:
         if name == "scales" and shape == (3,):
             return np.array([0, 1, 0])  # a VITS voice, such as Piper, at its usual speed and without noise
+        if name == "style":
+            return self._random.uniform(-0.1, 0.1, shape)  # a StyleTTS voice, such as Kokoro
         if len(shape) <= 1 and math.prod(shape) <= _SMALL:
             return self._random.uniform(0.75, 1.25, shape)  # a speed, a scale or a temperature
         return self._random.uniform(-1, 1, shape)

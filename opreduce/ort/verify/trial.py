@@ -6,7 +6,7 @@ from typing import NamedTuple
 from opreduce.core.errors import excerpt
 from opreduce.core.plan import Finding
 from opreduce.ort.verify.child import Ending, Outcome, Stage
-from opreduce.ort.verify.compare import Tolerance, difference
+from opreduce.ort.verify.compare import Tolerance, difference, is_noise, nudged
 from opreduce.ort.verify.given import Given
 from opreduce.ort.verify.made_up import GUESSES, InputMaker
 from opreduce.ort.verify.options import VerifyOptions
@@ -25,6 +25,7 @@ _DURING = {
     Stage.RUN: "while it runs the model",
     Stage.RELEASE: "while it releases the session",
 }
+_NOISY = "is random or magnifies rounding, in the reference too, so it is not compared."
 
 Inputs = dict[str, Value]
 
@@ -101,7 +102,7 @@ class Trial(NamedTuple):
                 return verdict._replace(findings=(finding,))
             return verdict._replace(warnings=(str(finding),))
         differences = self._differences(got, expected)
-        random = self._random_outputs(self.reference, inputs, expected) if differences else []
+        noisy = self._noisy_outputs(self.reference, inputs, got, expected) if differences else set()
         releases = f" The library is {got.version}, and the reference {expected.version}."
         note = "" if got.version == expected.version else releases
         findings = [
@@ -111,20 +112,26 @@ class Trial(NamedTuple):
                 facts={"kind": "difference", "output": name, "cause": how},
             )
             for name, how in differences.items()
-            if name not in random
+            if name not in noisy
         ]
-        warnings = [f"{self.model}: output {excerpt(name)} is random, so it is not compared." for name in random]
-        return verdict._replace(findings=tuple(findings), warnings=tuple(warnings), compared=not random)
+        warnings = [f"{self.model}: output {excerpt(name)} {_NOISY}" for name in differences if name in noisy]
+        return verdict._replace(findings=tuple(findings), warnings=tuple(warnings), compared=not warnings)
 
-    def _random_outputs(self, reference: Runner, inputs: Inputs, first: Outcome) -> list[str]:
-        """The outputs in which the reference differs from itself."""
-        second = self._run(reference, inputs)
-        return list(self._differences(second, first)) if second.ending is Ending.DONE else []
+    def _noisy_outputs(self, reference: Runner, inputs: Inputs, got: Outcome, expected: Outcome) -> set[str]:
+        """The outputs that are random, or that magnify rounding: the reference does not repeat them either."""
+        again = self._run(reference, {name: nudged(value) for name, value in inputs.items()})
+        if again.ending is not Ending.DONE:
+            return set()
+        outputs = zip(self.signature.outputs, got.outputs, expected.outputs, again.outputs, strict=True)
+        return {name for name, ours, first, second in outputs if is_noise(ours, first, second, self._tolerance)}
 
     def _differences(self, got: Outcome, expected: Outcome) -> dict[str, str]:
-        tolerance = Tolerance(self.options.atol, self.options.rtol)
         outputs = zip(self.signature.outputs, got.outputs, expected.outputs, strict=True)
-        return {name: how for name, ours, theirs in outputs if (how := difference(ours, theirs, tolerance))}
+        return {name: how for name, ours, theirs in outputs if (how := difference(ours, theirs, self._tolerance))}
+
+    @property
+    def _tolerance(self) -> Tolerance:
+        return Tolerance(self.options.atol, self.options.rtol)
 
 
 def _describe(outcome: Outcome) -> str:

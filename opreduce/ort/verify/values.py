@@ -4,7 +4,7 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
-FLOAT, INT64, STRING, BOOL, FLOAT16, BFLOAT16 = 1, 7, 8, 9, 10, 16  # of ONNX's TensorProto.DataType
+FLOAT, INT64, STRING, BOOL, FLOAT16, DOUBLE, BFLOAT16 = 1, 7, 8, 9, 10, 11, 16  # of ONNX's TensorProto.DataType
 
 NUMPY_TYPES = {
     1: "float32",
