@@ -1,12 +1,16 @@
 """A program's items by name. It is built once, and never changes."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind, with_members
 from opreduce.cpp.program import Program
 from opreduce.cpp.tokens import WORD
+
+# A `const` variable is local, and a macro such as FORCEINLINE may stand for `inline`.
+_INLINE = re.compile(r"(?i:inline)|\bconst(?:expr|eval)\b|^const\b[^(]*$")
 
 
 class Index:
@@ -18,10 +22,25 @@ class Index:
         self._classes = {name for item in classes for name in item.names}
         self.named = _grouped((name, item) for item in self.top_level for name in self.names_that_reach(item))
         self.defined_outside = _grouped((item.owner, item) for item in self.top_level if item.owner in self._classes)
+        self.included = dict(_with_includes(items))  # the items that hold an `#include`, with the program's files
+        self._only_includer = _only_includers(program)
         self.files_with_member = Counter[str]()
         for member in self.members:
             for name in member.names:
                 self.files_with_member[name] |= member.file.bit
+
+    def source_of(self, item: Item) -> File | None:
+        """The source file that must be compiled for the item. What a header defines inline needs none."""
+        if not item.file.is_header:
+            return item.file
+        includer = self._only_includer.get(item.file)
+        if not includer or item.is_local or item.is_template or _INLINE.search(item.head):
+            return None
+        return includer if item.is_definition else None
+
+    def is_linkable(self, item: Item) -> bool:
+        """Whether it is a definition that other files can use through the linker."""
+        return item.is_definition and not item.is_local and self.source_of(item) is not None
 
     def is_member(self, item: Item) -> bool:
         """Whether an item at namespace scope defines a member of one of the program's classes."""
@@ -38,6 +57,25 @@ class Index:
         if item.names == ("operator",):
             return self._classes.intersection(WORD.findall(item.bare.partition("{")[0]))
         return set(item.names)
+
+
+def _with_includes(outlines: Mapping[File, list[Item]]) -> Iterator[tuple[Item, list[File]]]:
+    for file, items in outlines.items():
+        first = min((item.start for item in items), default=0)
+        late = [(directive, header) for directive, header in file.includes if directive.start >= first]
+        for item in with_members(items) if late else ():
+            if headers := [header for directive, header in late if item.holds(directive)]:
+                yield item, [header for header in headers if header]
+
+
+def _only_includers(program: Program) -> dict[File, File]:
+    """The headers that just one source file includes, each with that file."""
+    sources = [file for file in program.files.values() if not file.is_header]
+    seen = shared = 0
+    for source in sources:
+        shared |= seen & source.sees
+        seen |= source.sees
+    return {header: source for source in sources for header in program.files_in(source.sees & ~shared)}
 
 
 def _grouped(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from itertools import accumulate
 
 from opreduce.cpp.file import File
-from opreduce.cpp.tokens import BRACKETS
+from opreduce.cpp.tokens import BRACKETS, Directive
 
 _PRIMARY_TEMPLATE = re.compile(r"\btemplate\s*<\s*[^\s>]")
 _AROUND_A_NAME = " \n\t\r();:*&<>{=[,"
@@ -62,10 +62,8 @@ class Item:
         return "extern" in self.head and "=" not in self.head and "{" not in self.head
 
     @property
-    def is_linkable(self) -> bool:
-        """Whether it is a definition in a source file, which other files can use through the linker."""
-        if self.is_local or self.file.is_header:
-            return False
+    def is_definition(self) -> bool:
+        """Whether it makes code or data."""
         return self.kind in (Kind.FUNCTION, Kind.INSTANTIATION) or (self.kind is Kind.VARIABLE and not self.is_extern)
 
     @property
@@ -77,13 +75,22 @@ class Item:
                 return False
         return True
 
+    @property
+    def is_whole_file(self) -> bool:
+        return self.kind is Kind.UNKNOWN and len(self.bare) == len(self.file.bare)
+
+    def holds(self, directive: Directive) -> bool:
+        """Whether the directive stands inside the item. A file that could not be split does not count."""
+        return self.start <= directive.start < self.end and not self.is_whole_file
+
     def piece(self, start: int, end: int) -> "Item":
         """A stretch of the item's code, as an item of its own. The stretch must not come from a macro."""
         shift = self.end - len(self.bare)
         return Item(self.file, Kind.OTHER, self.code[start:end], self.bare[start:end], start + shift, end + shift)
 
     def __str__(self) -> str:
-        return "::".join(filter(None, (self.owner, self.name))) or " ".join(self.bare[:200].split())[:60]
+        text = self.bare or self.file.source.text[self.start : self.end]
+        return "::".join(filter(None, (self.owner, self.name))) or " ".join(text[:200].split())[:60]
 
 
 def with_members(items: Iterable[Item]) -> Iterator[Item]:

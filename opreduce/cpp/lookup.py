@@ -32,9 +32,8 @@ class Lookup:
         declarations = visible or self._declared_by_includers(name, file)
         scopes = {item.scope for item in declarations if not item.is_local and item.kind in _DECLARES_SYMBOL}
         # A definition outside any namespace may follow a `using namespace`, or have C linkage.
-        linked = {
-            item for item in candidates if scopes and item.is_linkable and (item.scope in scopes or not item.scope)
-        }
+        in_scope = (item for item in candidates if scopes and (item.scope in scopes or not item.scope))
+        linked = set(filter(self._index.is_linkable, in_scope))
         unseen = [item for item in candidates if not item.file.bit & file.sees]
         announced = {(item.kind, item.scope) for item in visible}
         meant = [item for item in unseen if item in linked or self._may_come_later(name, item, file, announced)]

@@ -32,6 +32,8 @@ class Members:
         """Whether the member can be used though no code of the program mentions it."""
         if member.kind is Kind.CLASS or member.name in owner.names:  # a nested class, or a constructor
             return True
+        if member in self._index.included:
+            return True
         # Operators, destructors, and what the standard library calls, such as `begin` and `lock`.
         if not member.name[:1].isupper():
             return True

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache
 
 from opreduce.core.closure import closure
 from opreduce.cpp.file import File
+from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item
-from opreduce.cpp.macros import DEPTH_LIMIT, OPENING, words_behind
-from opreduce.cpp.program import Program
+from opreduce.cpp.lists import text_of
+from opreduce.cpp.macros import DEPTH_LIMIT, OPENING, ExpansionLimitError, Macros, words_behind
 from opreduce.cpp.tokens import WORD, arguments, without_literals
 
 __all__ = ["WORD", "Mentions"]
@@ -19,11 +21,11 @@ _EXPANSION_LIMIT = 100_000  # calls for each piece of code
 
 
 class Mentions:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, index: Index) -> None:
+        self._program, self._included = index.program, index.included
         self._words_of_body = cache(lambda body: set(_MENTION.findall(without_literals(body))))
         self._words_behind = cache(self._find_words_behind)
-        self._as_members = {access + name: name for name in program.macro_names for access in (".", "->")}
+        self._as_members = {access + name: name for name in self._program.macro_names for access in (".", "->")}
         self._pasting = self._macros_that_paste()
         self._budget = 0
 
@@ -32,9 +34,15 @@ class Mentions:
         self._budget = _EXPANSION_LIMIT
         return self._of(bare, file, 0)
 
+    def included_in(self, item: Item) -> set[str]:
+        """What the files that the item includes mention, under the macros of the item's own file."""
+        if item not in self._included:
+            return set()
+        return self.of(" ".join(text_of(file, self._program) for file in self._included[item]), item.file)
+
     def is_indirect(self, name: str, user: Item) -> bool:
         """Whether the item mentions the name in a place that its own code does not show."""
-        return name in self.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file)
+        return name in self.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file) | self.included_in(user)
 
     def _of(self, bare: str, file: File, depth: int) -> set[str]:
         words = set(_MENTION.findall(bare))
@@ -76,6 +84,20 @@ class Mentions:
                 if macro.parameters is None:
                     bodies.add(macro.substitute([]))
                 elif call:
-                    bodies.add(macro.substitute(call[0]))
+                    bodies.update(map(macro.substitute, self._as_given_and_expanded(call[0], file)))
             position = bare.find(name, position + len(name))
         return {without_literals(body) for body in bodies if body and name not in WORD.findall(body)}
+
+    def _as_given_and_expanded(self, values: list[str], file: File) -> list[list[str]]:
+        """A macro that passes its arguments on to a `##` expands them first, as in `JOIN(PREFIX, name)`."""
+        used = {value.partition("(")[0].strip() for value in values} & self._program.macro_names
+        if not used:
+            return [values]
+        macros = Macros()
+        for name in set().union(*(self._words_behind(one, file) for one in used)) & self._program.macro_names:
+            if variants := self._program.macros(name, file):
+                macros.variants[name] = variants
+        with suppress(ExpansionLimitError):
+            calls = (arguments(code, 0) for code in macros.expansions(f"({','.join(values)})"))
+            return [values, *(call[0] for call in calls if call)]
+        return [values]

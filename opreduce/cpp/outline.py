@@ -13,6 +13,7 @@ from typing import NamedTuple
 from opreduce.cpp.file import File
 from opreduce.cpp.heads import MACRO_LIKE, Declared, Head
 from opreduce.cpp.item import Item, Kind
+from opreduce.cpp.lists import is_piece_of
 from opreduce.cpp.macros import DEPTH_LIMIT, FILE_LIMIT, Macro
 from opreduce.cpp.program import Program
 from opreduce.cpp.tokens import BRACKETS, Span, arguments, without_literals
@@ -36,6 +37,16 @@ class UnbalancedError(Exception):
 
 def outline(file: File, program: Program, is_opaque: Callable[[str], object]) -> list[Item]:
     """The items of a file. A call of an opaque macro is one item, and so is a file that cannot be split."""
+    items = _items_of(file, program, is_opaque)
+    for directive, included in file.includes:
+        # What such an `#include` makes is not known. One inside an item belongs to that item.
+        is_piece = included and is_piece_of(file, directive, included, program)
+        if is_piece and not any(item.holds(directive) for item in items):
+            items.append(Item(file, Kind.UNKNOWN, "", "", directive.start, directive.end))
+    return items
+
+
+def _items_of(file: File, program: Program, is_opaque: Callable[[str], object]) -> list[Item]:
     with suppress(UnbalancedError):
         return _split_file(_Expander(file, program, is_opaque), file.bare)
     with suppress(UnbalancedError):

@@ -56,6 +56,10 @@ class Program:
         """What the name may stand for at that offset, or anywhere in the file."""
         return self._macros.candidates(name, file, offset)
 
+    def defines(self, name: str, file: File) -> bool:
+        """Whether the file, or one that it includes, has a `#define` of the name."""
+        return any(one.file.bit & file.sees for one in self._macros.definitions.get(name, ()))
+
     @cached_property
     def macro_names(self) -> set[str]:
         return set(self._macros.definitions)
@@ -104,12 +108,14 @@ class Program:
         return file
 
     def _include(self, directive: Directive, file: File, depth: int) -> None:
-        path = self.resolve(directive.rest[1:-1], file.path)
-        header = self._load(path, depth + 1) if path and self._is_own(path) else None
-        file.includes.append((directive, header))
-        if header:
-            header.is_header = True
-            file.sees |= header.sees
+        spellings = [macro.body for macro in self.macros(directive.rest, file, directive.start)]  # `#include MACRO`
+        for spelling in spellings or [directive.rest]:
+            path = self.resolve(spelling[1:-1], file.path)
+            header = self._load(path, depth + 1) if path and self._is_own(path) else None
+            file.includes.append((directive, header))
+            if header:
+                header.is_header = True
+                file.sees |= header.sees
 
     def _close_include_cycles(self) -> None:
         """A header that was still being read when another included it has come to see more since."""

@@ -46,7 +46,8 @@ class Rules(NamedTuple):
 
 class Reach:
     def __init__(self, program: Program, items: dict[File, list[Item]], rules: Rules) -> None:
-        self._rules, self._index, self._mentions = rules, Index(program, items), Mentions(program)
+        self._rules, self._index = rules, Index(program, items)
+        self._mentions = Mentions(self._index)
         self._lookup, self._scopes, self._members = Lookup(self._index), Scopes(self._index), Members(self._index)
         classes = {} if rules.whole_files else needed_classes(self._index)
         self._work = Worklist(classes, waits_for_types=not rules.whole_files)
@@ -80,7 +81,7 @@ class Reach:
 
     def words(self, item: Item) -> set[str]:
         """What the item mentions. A member's name keeps its `.` or `->`."""
-        return self._mentions.of(item.bare, item.file)
+        return self._mentions.of(item.bare, item.file) | self._mentions.included_in(item)
 
     def meaning(self, name: str, file: File) -> list[Item]:
         """The items that a name may stand for in a file."""
@@ -91,40 +92,41 @@ class Reach:
         return Uses(self._index, self._mentions, self.users, self._rules.name_of_call)
 
     def _follow(self, item: Item) -> None:
-        if not item.file.is_header and item.file not in self.kept:
-            self._keep_file_of(item)
+        source = self._index.source_of(item)
+        if source and source not in self.kept:
+            self._keep(source, item)
         self._work.release(item)
         if item.file.is_cxx or item.file.path.endswith(_CXX_DIALECTS):
             self._follow_cxx(item)
         else:
             self._follow_c_or_assembly(item)
 
-    def _keep_file_of(self, item: Item) -> None:
-        self.kept[item.file] = item
-        new = item.file.sees & ~self._compiled
+    def _keep(self, source: File, first: Item) -> None:
+        self.kept[source] = first
+        new = source.sees & ~self._compiled
         self._compiled |= new
         for file in self._index.program.files_in(new):
             self._work.release(file)
 
     def _follow_cxx(self, item: Item) -> None:
         words = self._mentions.of(class_code(item) if item.kind is Kind.CLASS else self._own_code(item), item.file)
+        # The declarations of these names are not known, so each may be linked to any definition.
+        undeclared = words if item.is_whole_file else self._mentions.included_in(item)
+        words |= undeclared
         for word in sorted(words - self.mentioned):
             self._note(word)
             self._note(word.lstrip(".->"))
-        names = sorted(words & self._index.named.keys())
-        for name in names:
+        for name in sorted(words & self._index.named.keys()):
             self._follow_name(name, item, words)
+        for name in sorted(undeclared & self._index.named.keys()):
+            self._mention_anywhere(name, item)
         if item.kind is Kind.CLASS:
             self._follow_members(item)
-        elif item.kind is Kind.UNKNOWN and len(item.bare) == len(item.file.bare):
-            # The file could not be split, so any name in it may be one that it declares.
-            for name in names:
-                self._mention_anywhere(name, item)
 
     def _follow_c_or_assembly(self, item: Item) -> None:
         for name in WORD.findall(_PASTED_IN_ASSEMBLY.sub(" ", item.bare)):
             for target in self._index.named.get(name, ()):
-                if target.is_linkable and not target.scope:
+                if self._index.is_linkable(target) and not target.scope:
                     self._work.add(target, item)
 
     def _own_code(self, item: Item) -> str:
@@ -171,7 +173,7 @@ class Reach:
         """Reaches each definition of the name that the linker could find, with no need of a declaration."""
         self._note(name)
         for target in self._index.named.get(name, ()):
-            if target.is_linkable:
+            if self._index.is_linkable(target):
                 self._work.add(target, user)
 
     def _note(self, name: str) -> None:

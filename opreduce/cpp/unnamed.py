@@ -12,7 +12,7 @@ def used_unnamed(index: Index, whole_files: bool) -> Iterator[Item]:
     primaries = {item.name for item in index.top_level if not (item.kind is Kind.CLASS and item.is_specialization)}
     for item in index.top_level:
         is_linked_whole = whole_files and not item.file.is_header and item.kind not in (Kind.FORWARD, Kind.OTHER)
-        if is_linked_whole or index.has_unknown_owner(item):
+        if is_linked_whole or index.has_unknown_owner(item) or item in index.included:
             is_used = True
         elif index.is_member(item):
             is_used = item.kind is Kind.VARIABLE and runs_at_start(item)

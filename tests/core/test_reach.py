@@ -1,6 +1,7 @@
 """What C++ code reaches. In each case the functions named `used...` must stay, and `unused...` must go."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -92,17 +93,57 @@ CASES = {
         "a.cc": "void used() {} void unused() {}",
         "main.cc": "void used();\n#if A\nvoid Root() {\n#endif\n#if !A\nvoid Root() {\n#endif\nused(); }",
     },
+    "a list that is included twice: for prototypes, and in a table": {
+        "list.inc": "ENTRY(one)\nENTRY(two)",
+        "a.cc": "namespace api { void used_one() {} void unused_three() {} }",
+        "main.cc": 'namespace api {\n#define ENTRY(n) void used_##n();\n#include "list.inc"\n#undef ENTRY\n'
+        "void used_two() {} }\nstatic const std::array table{\n#define ENTRY(n) Entry{&api::used_##n},\n"
+        '#include "list.inc"\n};\nvoid Root() { Find(table); }',
+    },
+    "includes in a function and in a class, one named by a macro": {
+        "calls.def": '#include "more.def"',
+        "more.def": "used_a(); Scale<double>();",
+        "members.h": "void Run() { used_b(); }",
+        "main.cc": "void used_a() {} void used_b() {} void used_c() {} void unused() {}\n"
+        'template <class T> void Scale(); template <> void Scale<double>() { used_c(); }\n#define LIST "calls.def"\n'
+        'struct A {\n#include "members.h"\n};\nvoid Root() { A().Run();\n#include LIST\n}',
+    },
+    "a name that is pasted from other macros": {
+        "main.cc": "#define JOIN_(a, b) a##b\n#define JOIN(a, b) JOIN_(a, b)\n#define PREFIX used_\n"
+        "void used_one() {} void used_two() {} void unused() {}\n"
+        "void Root() { JOIN(PREFIX, one)(); JOIN(JOIN(used, _), two)(); }",
+    },
 }
+
+
+def follow(folder, files, **rules):
+    for file, text in files.items():
+        (folder / file).write_text(text)
+    sources = [str(folder / file) for file in files if file.endswith((".cc", ".S"))]
+    program = Program(sources, [], {"OFF": False}, read_source, lambda path: True)
+    items = {file: outline(file, program, lambda macro: False) for file in program.files.values()}
+    reach = Reach(program, items, Rules(**rules))
+    in_sources = [item for file in items if not file.is_header for item in items[file]]
+    reach.add_roots([item for item in in_sources if item.kind in (Kind.UNKNOWN, Kind.CALL)], ["Root"])
+    return reach
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_reach(tmp_path, name):
-    for file, text in CASES[name].items():
-        (tmp_path / file).write_text(text)
-    sources = [str(tmp_path / file) for file in CASES[name] if not file.endswith(".h")]
-    program = Program(sources, [], {"OFF": False}, read_source, lambda path: True)
-    items = {file: outline(file, program, lambda macro: False) for file in program.files.values()}
-    reach = Reach(program, items, Rules())
-    reach.add_roots([item for listed in items.values() for item in listed if item.kind is Kind.UNKNOWN], ["Root"])
-    reached = {item.names[0] for item in reach.reached if item.kind is Kind.FUNCTION and "used" in item.names[0]}
+    reach = follow(tmp_path, CASES[name], tells_overloads_apart=lambda item: True)
+    reached = {item.name for item in reach.reached if item.kind is Kind.FUNCTION and "used" in item.name}
     assert reached == set(re.findall(r"\bused(?:_[a-z]+)?(?=\()", " ".join(CASES[name].values())))
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        {"a.cc": '#define ENTRY(name) void name##_v1() {}\n#include "list.inc"', "list.inc": "ENTRY(Run)"},
+        {"a.cc": '#include "make.h"\n#include "list.h"', "make.h": "#define X(n) void n##_v1() {}", "list.h": "X(Run)"},
+        {"a.cc": '#define NAME Run_v1\n#include "body.h"', "body.h": "#pragma once\nvoid NAME() {}"},
+        {"a.cc": '#include "body.h"', "body.h": "#pragma once\nvoid Run_v1() {}"},
+    ],
+)
+def test_a_definition_that_an_include_makes_keeps_its_source_file(tmp_path, definition):
+    others = {"main.cc": "void Run_v1(); void Root() { Run_v1(); }", "b.cc": '#include "b.h"', "b.h": "void Idle() {}"}
+    assert {Path(file.path).name for file in follow(tmp_path, definition | others).kept} == {"a.cc", "main.cc"}
