@@ -8,7 +8,9 @@ from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_bytes
 from opreduce.core.plan import Edit, Plan
 from opreduce.ort import upstream
+from opreduce.ort.advice import allowed_flags
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.explain import explanation
 from opreduce.ort.models.inputs import Progress
 from opreduce.ort.options import DEFAULTS, Options
 from opreduce.ort.selecting import select
@@ -54,8 +56,6 @@ def explain(
     options: Options = DEFAULTS,
 ) -> Plan:
     """Why each kernel and source file of an op is kept or dropped. Without inputs, in the build folder's reduction."""
-    from opreduce.ort.explain import explanation
-
     paths = listed(inputs)
     if not paths:
         from opreduce.ort.step.refresh import plan_build, recorded_request
@@ -113,8 +113,6 @@ def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
 def _advice(selection: Selection, options: Options) -> list[str]:
     if options.tables_only:
         return []
-    from opreduce.ort.advice import allowed_flags
-
     flags = allowed_flags(selection)
     return [f"build.py can leave out more with these flags: {flags}"] if flags else []
 

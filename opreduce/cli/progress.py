@@ -2,14 +2,11 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from opreduce.ort.models.inputs import Progress
-
-if TYPE_CHECKING:
-    import threading
 
 QUIET_SECONDS = 0.5  # shorter work shows nothing, and does not pay for importing rich
 
@@ -20,8 +17,6 @@ def progress_bar() -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    import threading
-
     state = [(0, 0, "")]
     finished = threading.Event()
     painter = threading.Thread(target=_paint, args=(state, finished), daemon=True)
@@ -33,7 +28,7 @@ def progress_bar() -> Iterator[Progress | None]:
         painter.join()
 
 
-def _paint(state: list[tuple[int, int, str]], finished: "threading.Event") -> None:
+def _paint(state: list[tuple[int, int, str]], finished: threading.Event) -> None:
     if finished.wait(QUIET_SECONDS):
         return
     from rich import progress

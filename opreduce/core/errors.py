@@ -1,5 +1,6 @@
 """The one error that users see, and help with spelling."""
 
+import difflib
 from collections.abc import Iterable
 
 
@@ -32,8 +33,6 @@ def shortened(name: str) -> set[str]:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known name is close."""
-    import difflib
-
     close = difflib.get_close_matches(name[:200], sorted(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 

@@ -70,7 +70,7 @@ def _locked(folder: str) -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    import fcntl
+    import fcntl  # Windows has none
 
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -160,7 +160,7 @@ def _exchange(first: str, second: str) -> bool:
     """Swap two paths in one step, where the system can (Linux's renameat2)."""
     if sys.platform != "linux":
         return False
-    import ctypes
+    import ctypes  # slow to load, and a first run needs none of it
 
     current_folder, exchange = -100, 2
     rename = getattr(ctypes.CDLL(None), "renameat2", None)

@@ -128,8 +128,7 @@ class Checkout:
     def _includers(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for path in self.provider_files(CPU):
-            text = self.text(path)
-            for header in _INCLUDED.findall(text, 0, text.rfind("#include") + 300):
+            for header in _INCLUDED.findall(self.text(path)):
                 found.setdefault(header.rpartition("/")[2], []).append(path.rpartition(".")[0])
         return found
 

@@ -38,7 +38,8 @@ def test_version_and_typos(cli):
     assert cli().status == 2
 
 
-def test_a_quiet_reduce_loads_no_library(reduce_words):
+def test_a_quiet_reduce_loads_nothing_slow(reduce_words):
+    """Each of these would add at least 5% to its time. Any other command may use them."""
     code = "import sys; from opreduce.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code, *reduce_words], text=True).split())
     assert "opreduce.ort.tables.reduce" in modules
@@ -52,6 +53,14 @@ def test_a_closed_pipe_is_silent(reduce_words):
     result = subprocess.run([*OPREDUCE, *reduce_words, "--dry_run"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+def test_a_full_disk_gets_one_message(reduce_words):
+    with open("/dev/full", "wb") as full:
+        environment = os.environ | {"PYTHONUNBUFFERED": ""}
+        result = subprocess.run([*OPREDUCE, *reduce_words], stdout=full, stderr=subprocess.PIPE, env=environment)
+    assert (result.returncode, result.stderr.count(b"\n")) == (2, 1)
 
 
 @posix

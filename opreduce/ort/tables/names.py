@@ -66,7 +66,7 @@ class Names:
     @cached_property
     def _by_shortened(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name in {*self._domains.values(), *(op for ops in self._ops.values() for op in ops.values())}:
+        for name in {op for ops in self._ops.values() for op in ops.values()}:
             for form in shortened(name):
                 found.setdefault(form, []).append(name)
         return found
@@ -100,10 +100,11 @@ class Names:
 
     def _typo(self, need: Need, domain: str | None) -> str | None:
         """What is wrong with an unknown name, and the fix. None if it looks like a custom op's."""
-        if domain is None and (close := self._one_typo_from(need.domain, self._domains)):
-            return f"unknown domain {excerpt(need.domain)}. Did you mean {_either(close)}?"
-        if domain is None and not self._sounds_like_the_runtimes(need.domain):
-            return None
+        if domain is None:
+            if close := [known for known in self._domains.values() if one_typo_apart(need.domain, known)]:
+                return f"unknown domain {excerpt(need.domain)}. Did you mean {_either(close)}?"
+            if not self._sounds_like_the_runtimes(need.domain):
+                return None
         if homes := self._homes_of(need.op):
             return f"{excerpt(need.domain)} has no op {excerpt(need.op)}. List it under {_either(homes)}."
         close = self._one_typo_from(need.op, self._ops.get(domain or "", {})) or self._ops_inside(need.op)

@@ -15,8 +15,8 @@ _TABLE = re.compile(upstream.TABLE_ITEM + r"\s*(?:>\s*|\s)(?:const\s+)?\w+\s*(?:
 _SCOPE = r"(?:::\s*)?(?:\w+\s*::\s*)*"
 _BUILD = rf"(?:&\s*)?{_SCOPE}{upstream.ENTRY_FUNCTION}\s*<\s*"
 _ENTRY = re.compile(rf"{_BUILD}(?:void|(?:class\s+)?{_SCOPE}(\w+)\s*\(([\w\s,]*)\))\s*>")
-# The usual spelling, which needs no search for its end.
-_USUAL_ENTRY = re.compile(rf"\s*({upstream.ENTRY_FUNCTION}<(\w+)\(([\w\s,]*)\)>,)")
+# The usual spelling, which needs no search for its end. Spelt-out sets match several times faster than \w and \s.
+_USUAL_ENTRY = re.compile(rf"[ \t\r\n]*({upstream.ENTRY_FUNCTION}<([A-Z_]+)\(([A-Za-z0-9_, \r\n]*)\)>,)")
 
 
 class Entry(NamedTuple):
