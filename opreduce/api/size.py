@@ -8,6 +8,8 @@ from typing import get_args
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
 from opreduce.formats.archives import read_libraries
+from opreduce.ort.checkout import CPU, Checkout
+from opreduce.size import as_json, as_page, as_tables
 from opreduce.size.abis import BROTLI_UNASKED_LIMIT, Compression, by_abi, has_brotli, measure_abis
 from opreduce.size.attribute import attribute, registrations
 from opreduce.size.image import Image
@@ -75,18 +77,12 @@ def measure_size(
 def render_size(report: SizeReport, report_format: str = "text", *, top: int = 20) -> bytes:
     """The report in one of SIZE_FORMATS. Text and Markdown have at most `top` rows to a table; 0 is all."""
     if report_format == "json":
-        from opreduce.size.as_json import render as as_json
-
-        return as_json(report)
+        return as_json.render(report)
     if report_format == "html":
-        from opreduce.size.as_page import render as as_page
-
-        return as_page(report)
-    from opreduce.size import as_tables
-
+        return as_page.render(report)
     if report_format not in SIZE_FORMATS:
         raise ValueError(f"format must be one of {', '.join(SIZE_FORMATS)}")
-    return (as_tables.text if report_format == "text" else as_tables.markdown)(report, top)
+    return as_tables.text(report, top) if report_format == "text" else as_tables.markdown(report, top)
 
 
 class _Input:
@@ -164,8 +160,6 @@ def _level(*inputs: _Input) -> str:
 
 
 def _source_files(root: StrPath, providers: set[str]) -> Iterator[tuple[str, str]]:
-    from opreduce.ort.checkout import CPU, Checkout
-
     checkout = Checkout(root)
     paths = [path for provider in sorted(providers | {CPU}) for path in checkout.provider_files(provider)]
     for top in ("include/onnxruntime/core", "onnxruntime/core"):

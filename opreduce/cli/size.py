@@ -8,6 +8,7 @@ from decimal import Decimal
 from opreduce.api.size import SIZE_FORMATS, measure_size, render_size
 from opreduce.cli.output import emit, warn
 from opreduce.core.errors import InputError, excerpt
+from opreduce.size.as_tables import print_coloured
 from opreduce.size.summary import budget_name
 
 EXAMPLE = "opreduce size libonnxruntime.so --map libonnxruntime.map --format html > size.html"
@@ -50,8 +51,6 @@ def run(args: argparse.Namespace) -> int:
     )
     warn(report.warnings)
     if args.format == "text" and sys.stdout.isatty():
-        from opreduce.size.as_tables import print_coloured
-
         print_coloured(report, args.top)
     else:
         emit(render_size(report, args.format, top=args.top))

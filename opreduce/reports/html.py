@@ -67,7 +67,9 @@ def _rows(plan: Plan) -> Iterator[tuple[str, ...]]:
             levels = str(kind), str(op or file or folder or one.subject)
         else:
             levels = file or "decisions", str(op or one.subject)
-        status = "unsure" if one.unsure else "kept" if one.kept else "dropped"
+        status = "kept" if one.kept else "dropped"
+        if one.unsure:
+            status = "unsure"
         yield *levels, one.subject, status, one.reason, f"{one.file}:{one.line}" if one.line else one.file
 
 

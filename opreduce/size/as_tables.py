@@ -2,54 +2,49 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from opreduce.reports import encode_lines
+from opreduce.reports import markdown as markup
 from opreduce.size.report import SizeReport, Total
 from opreduce.size.summary import abi_table, summary
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
+_COLOUR_OF_SIGN = {"+": "red", "-": "green"}
 _Table = tuple[tuple[str, ...], list[list[str]]]
 
 
 def text(report: SizeReport, top: int) -> bytes:
-    from rich.console import Console
-
     written = io.StringIO()
     _print(report, top, Console(file=written, width=120, force_terminal=False, color_system=None))
     return encode_lines([line.rstrip() for line in written.getvalue().splitlines()])
 
 
 def print_coloured(report: SizeReport, top: int) -> None:
-    from rich.console import Console
-
     _print(report, top, Console())
 
 
 def markdown(report: SizeReport, top: int) -> bytes:
-    from opreduce.reports.markdown import escape, table
-
-    lines = ["## opreduce size", "", *(f"- {escape(_visible(line))}" for line in (*summary(report), *report.warnings))]
+    lines = ["## opreduce size", ""]
+    lines += [f"- {markup.escape(_visible(line))}" for line in (*summary(report), *report.warnings)]
     for header, rows in _tables(report, top):
-        lines += ["", *table(header, rows)]
+        lines += ["", *markup.table(header, rows)]
     return encode_lines(lines)
 
 
-def _print(report: SizeReport, top: int, console: "Console") -> None:
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
-
+def _print(report: SizeReport, top: int, console: Console) -> None:
     for line in summary(report):
         console.print(Text(_visible(line)), soft_wrap=True)
     for header, rows in _tables(report, top):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for position, title in enumerate(header):
-            table.add_column(title, justify="right" if position else "left", no_wrap=bool(position), overflow="fold")
+        table.add_column(header[0], overflow="fold")
+        for title in header[1:]:
+            table.add_column(title, justify="right", no_wrap=True, overflow="fold")
         for name, *numbers in rows:
-            table.add_row(Text(name), *(Text(one, {"+": "red", "-": "green"}.get(one[:1], "")) for one in numbers))
+            table.add_row(Text(name), *(Text(one, _COLOUR_OF_SIGN.get(one[:1], "")) for one in numbers))
         console.print()
         console.print(table)
 
@@ -77,8 +72,10 @@ def _rows(report: SizeReport, totals: Sequence[Total], top: int) -> list[list[st
         totals = [*totals[:top], Total(f"{len(rest):,} more", sum(one.size for one in rest), before)]
     rows = []
     for name, size, before in totals:
-        change = [] if before is None else [f"{before:,}", f"{size - before:+,}" if size != before else "0"]
-        rows.append([_visible(name[:200]), f"{size:,}", f"{size / report.size:.1%}", *change])
+        row = [_visible(name[:200]), f"{size:,}", f"{size / report.size:.1%}"]
+        if before is not None:
+            row += [f"{before:,}", "0" if size == before else f"{size - before:+,}"]
+        rows.append(row)
     return rows
 
 

@@ -8,6 +8,7 @@ import lief
 from opreduce.size import image
 from opreduce.size.image import Image, Section, Symbol, in_file, text_of
 from opreduce.size.library import NOT_LINKED, Unreadable
+from opreduce.size.names import plain_name
 
 _STAB, _TYPE_MASK, _IN_SECTION, _EXTERNAL = 0xE0, 0x0E, 0x0E, 0x01
 _INSTRUCTIONS = (lief.MachO.Section.FLAGS.PURE_INSTRUCTIONS, lief.MachO.Section.FLAGS.SOME_INSTRUCTIONS)
@@ -46,11 +47,6 @@ def read(content: bytes) -> Image:
     if sections[0].offset:
         sections.append(Section("universal header", image.HEADERS, 0, 8 + 20 * len(slices)))
     return Image("Mach-O", "+".join(map(_arch, slices)), len(content), sections, symbols, stripped)
-
-
-def plain_name(name: str) -> str:
-    """A symbol without the platform's underscore; empty for an assembler's temporary label."""
-    return "" if name.startswith("ltmp") else name.removeprefix("_")
 
 
 def _arch(binary: lief.MachO.Binary) -> str:

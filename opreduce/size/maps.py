@@ -1,5 +1,6 @@
 """Linker maps: the names and object files of a library's bytes, which stripping does not take away."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -10,6 +11,8 @@ from opreduce.core.errors import InputError, excerpt
 from opreduce.core.files import MIB, StrPath, read_text
 from opreduce.size import image
 from opreduce.size.image import Image, Section, Symbol, in_file
+from opreduce.size.names import plain_name
+from opreduce.size.wasm import named
 
 MAP_LIMIT = 512 * MIB
 POOL = "<pool>"  # in place of an object: strings and constants that the linker merged across objects
@@ -95,7 +98,8 @@ def _checked(found: LinkMap, library: Image) -> LinkMap:
 
 def _sizes_in_map(section: Section, library: Image) -> tuple[int, ...]:
     # GNU ld rounds a PE section up to the file's alignment.
-    return (section.memory_size, -(-section.memory_size // 512) * 512 if library.format == "PE" else -1)
+    size = section.memory_size
+    return (size, math.ceil(size / 512) * 512) if library.format == "PE" else (size,)
 
 
 def _loaded(library: Image) -> set[str]:
@@ -133,21 +137,33 @@ def _gnu(lines: list[str], library: Image) -> LinkMap:
             if name and not indent:
                 found.sections[name], inside = (address, size), name in loaded
             elif inside and size and name.startswith("*"):
-                if "fill" in name or "merge" in name:
-                    found.pieces.append(Symbol(address, size, "", FILL if "fill" in name else POOL))
-            elif inside and size and name and file and (wants_labels := _add_piece(found, address, size, name, file)):
-                labels.append([found.pieces[-1]])
+                _add_linker_piece(found, address, size, name)
+            elif inside and size and name and file:
+                wants_labels = _add_piece(found, address, size, name, file)
+                if wants_labels:
+                    labels.append([found.pieces[-1]])
         elif wants_labels and (match := _GNU_LABEL.fullmatch(line)) and " = " not in match[2]:
             labels[-1].append(Symbol(int(match[1], 16), 0, match[2]))
         wrapped = line if line and " " not in line[1:] else ""
     for piece, *inner in labels:
-        end = Symbol(piece.start + piece.size, 0, "")
-        for label, following in pairwise([*sorted(inner), end]):
-            if piece.start <= label.start < following.start <= end.start:
-                found.symbols.append(label._replace(size=following.start - label.start))
+        found.symbols += _with_sizes(inner, piece)
     if lines[start] != "Memory map" and not any(line.startswith("OUTPUT(") for line in reversed(lines)):
         raise _Mismatch("it has no OUTPUT line")
     return _checked(found, library)
+
+
+def _add_linker_piece(found: LinkMap, address: int, size: int, name: str) -> None:
+    """Note bytes that the linker made itself, such as `*fill*`."""
+    if "fill" in name or "merge" in name:
+        found.pieces.append(Symbol(address, size, "", FILL if "fill" in name else POOL))
+
+
+def _with_sizes(labels: list[Symbol], piece: Symbol) -> Iterator[Symbol]:
+    """A label reaches to the next one, or to the end of its piece."""
+    end = Symbol(piece.start + piece.size, 0, "")
+    for label, following in pairwise([*sorted(labels), end]):
+        if piece.start <= label.start < following.start <= end.start:
+            yield label._replace(size=following.start - label.start)
 
 
 def _archive_members(lines: list[str]) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -191,8 +207,6 @@ def _lld(lines: list[str], library: Image) -> LinkMap:
 
 
 def _ld64(lines: list[str], library: Image) -> LinkMap:
-    from opreduce.size.macho import plain_name
-
     found = LinkMap()
     files: dict[int, str] = {}
     if lines[-1]:
@@ -222,9 +236,10 @@ def _msvc(lines: list[str], library: Image) -> LinkMap:
         if match := _MSVC_SYMBOL.fullmatch(line):
             archive, colon, member = match[3].rpartition(":")
             file = f"{archive}.lib({member})" if colon else member
-            is_pooled = match[1].startswith(("??_C@", "__real@", "__xmm@", "__ymm@"))
-            file = POOL if is_pooled else "" if file.startswith("<") else file
-            symbols.append(Symbol(int(match[2], 16), 0, "" if is_pooled else match[1], file))
+            if match[1].startswith(("??_C@", "__real@", "__xmm@", "__ymm@")):
+                symbols.append(Symbol(int(match[2], 16), 0, "", POOL))
+            else:
+                symbols.append(Symbol(int(match[2], 16), 0, match[1], "" if file.startswith("<") else file))
         elif match := _MSVC_GROUP.fullmatch(line):
             index, end = int(match[1], 16) - 1, int(match[2], 16) + int(match[3], 16)
             if not 0 <= index < len(sections) or end > sections[index].memory_size:
@@ -239,8 +254,6 @@ def _msvc(lines: list[str], library: Image) -> LinkMap:
 
 
 def _emscripten(lines: list[str], library: Image) -> LinkMap:
-    from opreduce.size.wasm import named
-
     matches = filter(None, map(_WASM_NAME.fullmatch, lines))
     names = {int(one[1]): _WASM_ESCAPE.sub(lambda code: chr(int(code[1], 16)), one[2]) for one in matches}
     if (count := max(names, default=-1) + 1) != len(library.functions):

@@ -42,6 +42,11 @@ def is_registration(name: str) -> bool:
     return name[match.end() :] in (">()", ">(void)") if match else False
 
 
+def plain_name(name: str) -> str:
+    """A Mach-O symbol without the platform's underscore; empty for an assembler's temporary label."""
+    return "" if name.startswith("ltmp") else name.removeprefix("_")
+
+
 def demangle(name: str) -> str:
     if not (name.startswith(("_Z", "?")) and name.isascii() and name.isprintable()):
         return name

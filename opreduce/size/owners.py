@@ -72,6 +72,13 @@ class Owners:
         group = unit.stem or _outer_name([scope for scope in scopes if scope != unit.component] or scopes)
         if not unit.component.startswith(KERNELS):
             return Owner(unit.component, group)
+        ops, why = self._ops_of_symbol(unit, mentioned)
+        if len(ops) == 1:
+            return Owner(unit.component, ops[0], ops, why)
+        return Owner(unit.component, f"{group} (shared)" if ops else group, ops, why)
+
+    def _ops_of_symbol(self, unit: Unit, mentioned: list[str]) -> tuple[tuple[str, ...], str]:
+        """The ops that a class in its name is named after, or else those of its file; and why."""
         ops, why = self._ops_of_unit(unit)
         for word in mentioned:
             named = self._ops_like(word)
@@ -79,9 +86,8 @@ class Owners:
             if _folded(word) not in self._ops and (ops or word not in self._kernel_classes):
                 named = tuple(op for op in named if op in ops or _folded(op) == _stem(word))
             if named:
-                ops, why = named, f"named after {_listed(named)}"
-                break
-        return Owner(unit.component, ops[0] if len(ops) == 1 else f"{group} (shared)" if ops else group, ops, why)
+                return named, f"named after {_listed(named)}"
+        return ops, why
 
     def _unit_of_name(self, scopes: tuple[str, ...], mentioned: list[str]) -> Unit:
         if not scopes:
@@ -89,7 +95,9 @@ class Owners:
         if any(scope.startswith(("Mlas", "MLAS_")) for scope in scopes):
             return Unit("mlas", "")
         # A container or a std::function of the runtime's own class counts with that class.
-        own = scopes[1:] if scopes[0] == _RUNTIME else scopes if len(scopes) == 1 else mentioned[:1]
+        own = scopes if len(scopes) == 1 else tuple(mentioned[:1])
+        if scopes[0] == _RUNTIME:
+            own = scopes[1:]
         if declarer := self._sources.declarer(own or (scopes if scopes[0].startswith("Ort") else ())):
             return declarer
         if any(scope in self._kernel_classes for scope in own):
@@ -124,9 +132,12 @@ def _unit_of_file(file: str) -> Unit | None:
         return None
     member, target = _MEMBER.fullmatch(path), _CMAKE_TARGET.search(path)
     stem = (member[2] if member else path).rpartition("/")[2].partition(".")[0]
-    if not member and not target:
+    if member:
+        name = member[1].removeprefix("lib")
+    elif target:
+        name = target[1]
+    else:
         return Unit(_TOOLCHAIN if "crt" in stem and _TOOLCHAIN_FILE.fullmatch(stem) else "", stem)
-    name = member[1].removeprefix("lib") if member else target[1] if target else ""
     if _TOOLCHAIN_FILE.fullmatch(name):
         return Unit(_TOOLCHAIN, stem)
     if name.startswith(f"{_RUNTIME}_"):

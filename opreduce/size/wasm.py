@@ -66,7 +66,7 @@ def read(content: bytes) -> Image:
         elif name == "import":
             imported = _imported_functions(body)
         elif name == "code":
-            bodies = [Symbol(at := body.at, body.block().end - at, "") for _ in range(body.number())]
+            bodies = list(_function_bodies(body))
         sections.append(Section(name, kind, start, body.end - start))
     functions = [*[None] * imported, *bodies]
     return Image("WebAssembly", "wasm", len(content), sections, named(functions, names), not names, None, functions)
@@ -74,6 +74,12 @@ def read(content: bytes) -> Image:
 
 def named(functions: Sequence[Symbol | None], names: Mapping[int, str]) -> list[Symbol]:
     return [body._replace(name=names[index]) for index, body in enumerate(functions) if body and names.get(index)]
+
+
+def _function_bodies(section: _Cursor) -> Iterator[Symbol]:
+    for _ in range(section.number()):
+        start = section.at
+        yield Symbol(start, section.block().end - start, "")
 
 
 def _function_names(section: _Cursor) -> dict[int, str]:
