@@ -35,8 +35,8 @@ OTHER_VALUES = """g (string[n] s, float16[3] h, bool[5] b, seq(float[2]) q, map(
 
 @pytest.fixture
 def save(tmp_path):
-    def saved(text, name="model.onnx"):
-        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 2]> {text}')
+    def saved(text, name="model.onnx", opset=21):
+        model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "ai.onnx.ml": 2]> {text}')
         for value in [*model.graph.input, *model.graph.output]:
             for pairs in (value.type.map_type, value.type.sequence_type.elem_type.map_type):
                 if pairs.key_type:
@@ -87,6 +87,15 @@ def test_the_c_api_and_the_package_agree_on_every_kind_of_value(real, save):
     plan = verify(real, models)
     assert (plan.findings, plan.warnings) == ((), ())
     assert [record["compared"] for record in plan.facts["models"]] == [True] * 3
+
+
+@pytest.mark.parametrize("type_", ["float8e8m0", "uint2", "int2"])
+def test_types_that_the_c_api_numbers_in_its_own_way(real, save, type_):
+    if not hasattr(TensorProto, type_.upper()):
+        pytest.skip("the onnx package is too old")
+    body = f"y = Cast<to=1>(x) z = Cast<to={getattr(TensorProto, type_.upper())}>(y)"
+    plan = verify(real, save(f"g ({type_}[5] x) => (float[5] y, {type_}[5] z) {{ {body} }}", opset=25))
+    assert (plan.findings, plan.warnings) == ((), ())
 
 
 def test_both_formats_declare_the_same(save):
@@ -190,7 +199,8 @@ def InferenceSession(*_, **__): raise RuntimeError("lacks Neg")"""
     shutil.unpack_archive(tmp_path / "reduced.whl", tmp_path / "site", "zip")
     for library in ("reduced.whl", "site", "site/onnxruntime"):
         assert "does not load: lacks Neg." in cli("verify", tmp_path / library, save(NEGATE)).out
-    assert cli("verify", PACKAGE, save(NEGATE), "--reference", real).status == 0
+    assert cli("verify", PACKAGE, save(NEGATE), "--reference", real)[::2] == (0, "")
+    assert "compared with itself" in cli("verify", PACKAGE, save(NEGATE)).err
 
 
 @pytest.mark.parametrize(

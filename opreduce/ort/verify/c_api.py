@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 import sys
+from collections.abc import Iterable
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from itertools import pairwise
 from typing import Any
@@ -20,6 +21,9 @@ _OLDEST_API = 1  # every release serves it, with its whole table
 _LOG_ERRORS = 3
 _NO_OPTIONS = c_void_p()
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3  # of the enum ONNXType
+# The C API numbers float8e8m0, uint2 and int2 in another order than ONNX does.
+_TO_API = {24: 26, 25: 24, 26: 25}
+_FROM_API = {theirs: ours for ours, theirs in _TO_API.items()}
 
 
 class CApiRuntime:
@@ -46,8 +50,8 @@ class CApiRuntime:
     def run(self, inputs: dict[str, Value], outputs: dict[str, ValueType]) -> list[Value]:
         given = _array(c_void_p, [self._write(value) for value in inputs.values()])
         results = (c_void_p * len(outputs))()
-        feeds = _array(c_char_p, [name.encode() for name in inputs]), given, c_size_t(len(inputs))
-        fetches = _array(c_char_p, [name.encode() for name in outputs]), c_size_t(len(outputs)), results
+        feeds = _names(inputs), given, c_size_t(len(inputs))
+        fetches = _names(outputs), c_size_t(len(outputs)), results
         self._call("Run", self._session, _NO_OPTIONS, *feeds, *fetches)
         return [self._read(c_void_p(result), type_) for result, type_ in zip(results, outputs.values(), strict=True)]
 
@@ -77,7 +81,8 @@ class CApiRuntime:
 
     def _write_tensor(self, tensor: Tensor) -> Any:
         shape = _array(c_int64, list(tensor.shape))
-        made = self._get("CreateTensorAsOrtValue", self._allocator, shape, c_size_t(len(shape)), c_int(tensor.element))
+        element = c_int(_TO_API.get(tensor.element, tensor.element))
+        made = self._get("CreateTensorAsOrtValue", self._allocator, shape, c_size_t(len(shape)), element)
         if tensor.strings:
             self._call("FillStringTensor", made, _array(c_char_p, list(tensor.strings)), c_size_t(len(tensor.strings)))
         elif tensor.data:
@@ -103,7 +108,8 @@ class CApiRuntime:
 
     def _read_tensor(self, value: c_void_p) -> Tensor:
         info = self._get("GetTensorTypeAndShape", value)
-        element = self._get("GetTensorElementType", info, result=c_int).value
+        number: int = self._get("GetTensorElementType", info, result=c_int).value
+        element = _FROM_API.get(number, number)
         rank = self._get("GetDimensionsCount", info, result=c_size_t)
         dimensions = (c_int64 * rank.value)()
         self._call("GetDimensions", info, dimensions, rank)
@@ -121,6 +127,10 @@ class CApiRuntime:
         self._call("GetStringTensorContent", value, buffer, length, starts, c_size_t(count))
         text = buffer.raw
         return tuple(text[start:end] for start, end in pairwise([*starts, length.value]))
+
+
+def _names(names: Iterable[str]) -> Any:
+    return _array(c_char_p, [name.encode(errors="surrogateescape") for name in names])
 
 
 def _array(item_type: Any, items: list[Any]) -> Any:

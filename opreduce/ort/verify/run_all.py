@@ -43,7 +43,7 @@ def verify_models(
             if verdicts[model].outcome.stage is Stage.START:
                 finding = verdicts[model].findings[0]._replace(file=library)
                 return Plan(summary=("no model was run",), findings=(finding,))
-    return _plan(verdicts, ours, theirs)
+        return _plan(verdicts, ours, theirs, is_named=reference is not None)
 
 
 def _dimension_names(declared: ValueType) -> list[str]:
@@ -59,11 +59,13 @@ def _refuse_unknown(where: str, what: str, names: Iterable[str], known: set[str]
             raise InputError(where, f"{excerpt(name)} is no {what} of these models.{hint}")
 
 
-def _plan(verdicts: dict[str, Verdict], library: Runner, reference: Runner | None) -> Plan:
+def _plan(verdicts: dict[str, Verdict], library: Runner, reference: Runner | None, is_named: bool) -> Plan:
     version = next((verdict.outcome.version for verdict in verdicts.values()), "")
     passed = [verdict for verdict in verdicts.values() if not verdict.findings]
     summary = [f"{len(passed):,} of {len(verdicts):,} models pass on {library.name} (ONNX Runtime {version})"]
     warnings = [warning for verdict in verdicts.values() for warning in verdict.warnings]
+    if reference is not None and not is_named and library.is_same_as(reference):
+        warnings.append("the onnxruntime package is compared with itself. Give --reference.")
     if reference is None:
         warnings.append("outputs are not compared. Give --reference, or run: pip install onnxruntime")
     else:

@@ -34,7 +34,10 @@ _CAUSE_LIMIT = 700
 class Runner(NamedTuple):
     name: str  # as the user gave it
     library: str | None = None  # None: a Python package
-    import_from: str = ""  # the folder that holds the package; empty for the installed one
+    import_from: str = ""  # the folder that holds the package
+
+    def is_same_as(self, other: "Runner") -> bool:
+        return os.path.samefile(self.library or self.import_from, other.library or other.import_from)
 
     def run(self, model: str, signature: Signature, inputs: dict[str, Value], timeout: float) -> Outcome:
         request = Request(self.library, os.path.abspath(model), inputs, signature.outputs)
@@ -72,7 +75,10 @@ class Runner(NamedTuple):
 
 
 def installed_package() -> Runner | None:
-    return Runner("the onnxruntime package") if importlib.util.find_spec("onnxruntime") else None
+    spec = importlib.util.find_spec("onnxruntime")
+    if spec is None or spec.origin is None:  # a checkout in the current folder has the name too
+        return None
+    return Runner("the onnxruntime package", import_from=str(Path(os.path.abspath(spec.origin)).parents[1]))
 
 
 def find_runner(path: str, scratch: str) -> Runner:
