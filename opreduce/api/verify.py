@@ -5,6 +5,7 @@ import os
 
 from opreduce.api.paths import Paths, listed
 from opreduce.core.errors import InputError
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.core.plan import Plan
 from opreduce.ort.models.inputs import Progress, input_files
@@ -23,6 +24,8 @@ def verify(
     progress: Progress | None = None,
 ) -> Plan:
     """Run each model in the library, in a child process. A failure or a wrong output is a finding."""
+    for path in filter(None, (library, reference)):
+        refuse_foreign(path, Reader.SIZE)
     if importlib.util.find_spec("numpy") is None:
         raise InputError("opreduce verify", "needs numpy. Run: pip install numpy")
     from opreduce.ort.verify.run_all import verify_models  # it loads numpy

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from opreduce.core.errors import InputError
+from opreduce.core.file_kinds import refuse_foreign
 
 StrPath = str | os.PathLike[str]
 
@@ -69,6 +70,7 @@ def _read(descriptor: int, limit: int) -> bytes | None:
 
 def read_text(path: StrPath, limit: int = TEXT_LIMIT) -> str:
     """A file that people write: UTF-8, with or without a BOM."""
+    refuse_foreign(path)
     text = read_bytes(path, limit).decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{os.fspath(path)}:1", "is not UTF-8 text (UTF-16, or a binary file). Save it as UTF-8.")

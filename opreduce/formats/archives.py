@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError, excerpt
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import MIB, StrPath, read_bytes
 
 SIZE_LIMIT = 2048 * MIB  # of one library, and of all that is unpacked from one archive
@@ -49,6 +50,7 @@ def is_archive(path: StrPath) -> bool:
 
 def read_libraries(path: StrPath) -> list[Library]:
     """A library itself, or an archive's libraries: those named after ONNX Runtime or, if none is, all of them."""
+    refuse_foreign(path, Reader.SIZE)
     if not is_archive(path):
         return [Library("", "", read_bytes(path, SIZE_LIMIT))]
     where = os.fspath(path)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from opreduce.core.errors import InputError
+from opreduce.core.file_kinds import refuse_foreign
 from opreduce.core.files import StrPath, read_source
 from opreduce.cpp.branches import BranchWalk
 from opreduce.cpp.macros import ExpansionLimitError, Macros
@@ -66,6 +67,7 @@ def scan_sources(paths: Iterable[StrPath]) -> list[RegisteredOp]:
 
 
 def _read(path: str) -> str:
+    refuse_foreign(path)
     return read_source(path).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 
 from opreduce.core.errors import InputError, did_you_mean
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import parse_config, read_config_text
@@ -77,6 +78,7 @@ def input_files(paths: Iterable[StrPath]) -> list[str]:
                 raise InputError(path, "holds no .onnx or .ort model. Name a folder that does, or name each config.")
             files += models
         elif os.path.exists(path):
+            refuse_foreign(path, Reader.ORT)
             files.append(path)
         else:
             folder, name = os.path.split(path)

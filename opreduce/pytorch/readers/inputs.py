@@ -5,6 +5,7 @@ import os
 import re
 
 from opreduce.core.errors import InputError
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath, read_text
 from opreduce.formats.mapped import mapped_model
 from opreduce.pytorch.ops import Selection
@@ -22,6 +23,7 @@ _DUMP = re.compile(r"IR \{\s*(?:%[0-9]|\}|$)")
 
 def read_torch_input(path: StrPath) -> Selection:
     where = os.fspath(path)
+    refuse_foreign(where, Reader.TORCH)
     is_model = where.lower().endswith(_MODEL_SUFFIXES)
     if is_model or (os.path.isfile(where) and os.path.getsize(where)):
         with mapped_model(where) as data:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from opreduce.core.errors import InputError, excerpt
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Need, Needs, Origin
 from opreduce.formats.mapped import mapped_model
@@ -23,6 +24,7 @@ _SAVED_MODEL: Schema = {"meta_graphs": (2, _META_GRAPH)}
 
 def read_graph(path: StrPath) -> Needs:
     where = _model_file(os.fspath(path))
+    refuse_foreign(where, Reader.TF)
     with mapped_model(where) as data:
         if data[4:8] == b"TFL3" or data[:4] in (b"PK\3\4", b"\x89HDF"):
             raise InputError(where, f"is a TFLite or Keras file, not {_WHAT}. Export a SavedModel.")

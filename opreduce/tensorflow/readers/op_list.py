@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from opreduce.core.errors import InputError, excerpt
+from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.formats.mapped import Bytes, mapped_model
 from opreduce.formats.proto_fields import Record, Schema, last, read_record
@@ -47,6 +48,7 @@ os._exit(0)
 
 
 def read_op_list(path: StrPath) -> list[OpDef]:
+    refuse_foreign(path, Reader.TF)
     with mapped_model(path) as data:
         return _op_defs(data, os.fspath(path))
 
