@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind, with_members
 from opreduce.cpp.program import Program
 from opreduce.cpp.tokens import WORD
 
+_T = TypeVar("_T")
 # A `const` variable is local, and a macro such as FORCEINLINE may stand for `inline`.
 _INLINE = re.compile(r"(?i:inline)|\bconst(?:expr|eval)\b|^const\b[^(]*$")
 
@@ -20,8 +22,8 @@ class Index:
         self.members = [member for item in self.top_level for member in with_members(item.members)]
         classes = (item for item in (*self.top_level, *self.members) if item.kind is Kind.CLASS)
         self._classes = {name for item in classes for name in item.names}
-        self.named = _grouped((name, item) for item in self.top_level for name in self.names_that_reach(item))
-        self.defined_outside = _grouped((item.owner, item) for item in self.top_level if item.owner in self._classes)
+        self.named = grouped((name, item) for item in self.top_level for name in self.names_that_reach(item))
+        self.defined_outside = grouped((item.owner, item) for item in self.top_level if item.owner in self._classes)
         self.included = dict(_with_includes(items))  # the items that hold an `#include`, with the program's files
         self._only_includer = _only_includers(program)
         self.files_with_member = Counter[str]()
@@ -78,8 +80,8 @@ def _only_includers(program: Program) -> dict[File, File]:
     return {header: source for source in sources for header in program.files_in(source.sees & ~shared)}
 
 
-def _grouped(pairs: Iterable[tuple[str, Item]]) -> Mapping[str, list[Item]]:
+def grouped(pairs: Iterable[tuple[str, _T]]) -> Mapping[str, list[_T]]:
     groups = defaultdict(list)
-    for name, item in pairs:
-        groups[name].append(item)
+    for name, value in pairs:
+        groups[name].append(value)
     return dict(groups)

@@ -1,13 +1,13 @@
 """The names that a piece of code mentions, also through its macros."""
 
 import re
-from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
 from opreduce.core.closure import closure
 from opreduce.cpp.file import File
-from opreduce.cpp.index import Index
+from opreduce.cpp.index import Index, grouped
 from opreduce.cpp.item import Item
 from opreduce.cpp.lists import text_of
 from opreduce.cpp.macros import DEPTH_LIMIT, OPENING, ExpansionLimitError, Macros, words_behind
@@ -26,7 +26,12 @@ class Mentions:
         self._words_of_body = cache(lambda body: set(_MENTION.findall(without_literals(body))))
         self._words_behind = cache(self._find_words_behind)
         self._as_members = {access + name: name for name in self._program.macro_names for access in (".", "->")}
-        self._pasting = self._macros_that_paste()
+        self._macro_users = grouped(
+            (word, macro.name)
+            for macro in self._program.every_macro()
+            for word in self._words_of_body(macro.body) & self._program.macro_names
+        )
+        self._pasting = self.macros_with(_PASTES.search)  # a pasted name shows only in the expansion
         self._budget = 0
 
     def of(self, bare: str, file: File) -> set[str]:
@@ -44,6 +49,11 @@ class Mentions:
         """Whether the item mentions the name in a place that its own code does not show."""
         return name in self.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file) | self.included_in(user)
 
+    def macros_with(self, test: Callable[[str], object]) -> set[str]:
+        """The macros whose body passes the test, and those that use them."""
+        passing = [macro.name for macro in self._program.every_macro() if test(macro.body)]
+        return set(closure(passing, lambda name: self._macro_users.get(name, ())))
+
     def _of(self, bare: str, file: File, depth: int) -> set[str]:
         words = set(_MENTION.findall(bare))
         # A member may be named by a macro.
@@ -60,17 +70,6 @@ class Mentions:
             return set().union(*(self._words_of_body(one.body) for one in self._program.macros(macro, file)))
 
         return words_behind(name, self._program.macro_names, words_in_bodies)
-
-    def _macros_that_paste(self) -> set[str]:
-        """Those with a `##`, and those that use them. A pasted name shows only in the expansion."""
-        users: dict[str, list[str]] = defaultdict(list)
-        pasting = []
-        for macro in self._program.every_macro():
-            for word in self._words_of_body(macro.body) & self._program.macro_names:
-                users[word].append(macro.name)
-            if "##" in macro.body and _PASTES.search(macro.body):
-                pasting.append(macro.name)
-        return set(closure(pasting, lambda name: users[name]))
 
     def _expansions(self, name: str, bare: str, file: File) -> set[str]:
         """One step of expansion, for each use of the macro in the code and each of its definitions."""

@@ -19,7 +19,9 @@ from opreduce.cpp.overloads import may_be_called
 from opreduce.cpp.program import Program
 from opreduce.cpp.scopes import Scopes
 from opreduce.cpp.specializations import Uses, needed_classes
+from opreduce.cpp.startup import Startup
 from opreduce.cpp.tokens import WORD, without_spans
+from opreduce.cpp.type_names import TypeNames
 from opreduce.cpp.unnamed import used_unnamed
 from opreduce.cpp.worklist import Worklist
 
@@ -49,6 +51,7 @@ class Reach:
         self._rules, self._index = rules, Index(program, items)
         self._mentions = Mentions(self._index)
         self._lookup, self._scopes, self._members = Lookup(self._index), Scopes(self._index), Members(self._index)
+        self._startup = Startup(self._index, self._mentions, TypeNames(self._index))
         classes = {} if rules.whole_files else needed_classes(self._index)
         self._work = Worklist(classes, waits_for_types=not rules.whole_files)
         self._compiled = 0  # the kept files, and all that they include
@@ -59,7 +62,7 @@ class Reach:
         self.uncalled: list[Item] = []  # virtual functions that need no body unless they are reached
         self.parts: list[Part] = []
         self.kept: dict[File, Item] = {}  # source files, each with its first reached item
-        for item in used_unnamed(self._index, rules.whole_files):
+        for item in used_unnamed(self._index, self._startup, rules.whole_files):
             name = rules.name_of_call(item) if item.kind is Kind.CALL else None
             self._work.add_after(name or item.file, item, None)
         for item in self._index.top_level:
@@ -90,6 +93,11 @@ class Reach:
     def template_uses(self) -> Uses:
         """Among the items reached so far."""
         return Uses(self._index, self._mentions, self.users, self._rules.name_of_call)
+
+    def side_effects(self, file: File) -> list[Item]:
+        """The file's items that may run at the start, and that no code names: they exist only for their effect."""
+        items = [item for item in self.items[file] if not (item.kind is Kind.CALL and self._rules.name_of_call(item))]
+        return self._startup.side_effects(items)
 
     def _follow(self, item: Item) -> None:
         source = self._index.source_of(item)
@@ -153,7 +161,7 @@ class Reach:
 
     def _follow_members(self, owner: Item) -> None:
         for member in self._members.of(owner):
-            if self._members.is_used_unnamed(owner, member):
+            if self._members.is_used_unnamed(owner, member) or self._startup.is_marked(member):
                 self._work.add(member, owner)
             elif not self._members.is_virtual(member):
                 self._add_when_mentioned(member.name, member, owner)

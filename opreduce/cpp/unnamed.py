@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item, Kind
-from opreduce.cpp.startup import runs_at_start
+from opreduce.cpp.startup import Startup
 
 
-def used_unnamed(index: Index, whole_files: bool) -> Iterator[Item]:
+def used_unnamed(index: Index, startup: Startup, whole_files: bool) -> Iterator[Item]:
     """With `whole_files`, the linker takes all that a source file defines."""
     primaries = {item.name for item in index.top_level if not (item.kind is Kind.CLASS and item.is_specialization)}
     for item in index.top_level:
         is_linked_whole = whole_files and not item.file.is_header and item.kind not in (Kind.FORWARD, Kind.OTHER)
-        if is_linked_whole or index.has_unknown_owner(item) or item in index.included:
-            is_used = True
-        elif index.is_member(item):
-            is_used = item.kind is Kind.VARIABLE and runs_at_start(item)
-        elif item.kind is Kind.CLASS:  # one with no name, or a specialization of another library's template
-            is_used = not item.names or item.name not in primaries
-        elif item.kind is Kind.FUNCTION:
-            is_used = not index.names_that_reach(item) or _is_found_by_argument(item)
-        else:
-            is_used = runs_at_start(item)
-        if is_used:
+        is_unclear = index.has_unknown_owner(item) or item in index.included
+        if is_linked_whole or is_unclear or startup.running(item) or _is_for_other_library(item, index, primaries):
             yield item
+
+
+def _is_for_other_library(item: Item, index: Index, primaries: set[str]) -> bool:
+    """`primaries` are the names that the program declares, other than by specializing a class template."""
+    if index.is_member(item):
+        return False
+    if item.kind is Kind.CLASS:
+        return not item.names or item.name not in primaries
+    return item.kind is Kind.FUNCTION and (not index.names_that_reach(item) or _is_found_by_argument(item))
 
 
 def _is_found_by_argument(function: Item) -> bool:

@@ -147,3 +147,79 @@ def test_reach(tmp_path, name):
 def test_a_definition_that_an_include_makes_keeps_its_source_file(tmp_path, definition):
     others = {"main.cc": "void Run_v1(); void Root() { Run_v1(); }", "b.cc": '#include "b.h"', "b.h": "void Idle() {}"}
     assert {Path(file.path).name for file in follow(tmp_path, definition | others).kept} == {"a.cc", "main.cc"}
+
+
+TYPES = """
+void Hook() {}
+struct Registrar { Registrar(int) { Hook(); } };
+struct Cleaner { int x; ~Cleaner() { Hook(); } };
+struct Holder { Registrar inner; };
+struct Heir : Holder {};
+struct Counted { int x = (Hook(), 1); };
+using Alias = Registrar;
+typedef void(Kernel)(int);
+enum class Mode { kFast };
+struct Dispatch { typedef void(Fn)(); Kernel* first; Fn* second = nullptr; size_t sizes[2]; Mode mode; };
+#define AT_START __attribute__((constructor))
+#define CALLS (Hook(), 1)
+"""
+RUNNING = [
+    "const Registrar r = {100};",
+    "Registrar r = 100;",
+    "static Registrar r(100);",
+    "Registrar r[] = {1, 2};",
+    "const Registrar& r = 100;",
+    "Registrar *p, r = 100;",
+    "const Alias r = 100;",
+    "Cleaner r = {1};",
+    "Holder r = {1};",
+    "Heir r = {{1}};",
+    "Counted r = {};",
+    "library::Dispatch r = {Hook};",
+    "std::array<Registrar, 1> r = {1};",
+    "auto r = Registrar{1};",
+    "Registrar* r = new Registrar{1};",
+    "int r = CALLS;",
+    "const Dispatch r = [] { Dispatch d; Cleaner c; return d; }();",
+    "struct S { static Registrar r; }; Registrar S::r = 100;",
+    "struct S { static inline Registrar r = 100; };",
+    "struct S { S() { Hook(); } } r;",
+    "__attribute__((constructor)) static void Start() { Hook(); }",
+    "void Start() __attribute__((destructor(200))); void Start() { Hook(); }",
+    "[[gnu::constructor]] void Start() { Hook(); }",
+    "AT_START void Start() { Hook(); }",
+    "struct S { AT_START static void Start() { Hook(); } };",
+    '__attribute__((used, section(".init_array"))) static void (*r)() = Hook;',
+    "__attribute__((weak)) void Start() { Hook(); }",
+    'extern "C" __attribute__((visibility("default"))) void Plugin() { Hook(); }',
+]
+PLAIN = [
+    "const Dispatch r = {nullptr, Hook, {sizeof(int), (1 + 2)}, Mode::kFast};",
+    "const Dispatch r[] = {{.second = Hook}};",
+    "const Dispatch r = []() { Dispatch d; d.second = Hook; return d; }();",
+    "void (*r)() = Hook;",
+    "Registrar* r = nullptr; unsigned long n;",
+    "extern Registrar r;",
+    "constexpr auto r = &Hook;",
+    "Registrar Make(int x); Registrar Make();",
+    '__attribute__((visibility("hidden"))) void Idle() { Hook(); }',
+]
+
+
+@pytest.mark.parametrize("code", RUNNING + PLAIN)
+def test_only_plain_data_does_not_run_at_the_start(tmp_path, code):
+    reach = follow(tmp_path, {"main.cc": f"{TYPES}{code}\nvoid Root() {{}}"})
+    (file,) = reach.items
+    assert any(item.name == "Hook" for item in reach.reached) == (code in RUNNING)
+    assert bool(reach.side_effects(file)) == (code in RUNNING)
+
+
+def test_side_effects_are_what_no_code_names(tmp_path):
+    files = {
+        "a.h": "extern Thing shared;",
+        "a.cc": "Thing shared = 1; static Thing own = 2; const Thing effect = 3; void Dead() { Use(own); }",
+        "b.cc": '#include "a.h"\nconst Thing effect = 4; void AlsoDead() { Use(shared, effect); }',
+    }
+    reach = follow(tmp_path, files)
+    effects = {Path(file.path).name: list(map(str, reach.side_effects(file))) for file in reach.items}
+    assert effects == {"a.cc": ["effect"], "b.cc": [], "a.h": []}

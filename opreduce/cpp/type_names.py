@@ -1,0 +1,47 @@
+"""Finds the program's own classes, enums and aliases behind the name of a type."""
+
+import re
+
+from opreduce.cpp.file import File
+from opreduce.cpp.heads import Head
+from opreduce.cpp.index import Index, grouped
+from opreduce.cpp.item import Item, Kind
+
+_QUALIFIED_NAME = re.compile(r"\b[A-Za-z_]\w*(?:\s*::\s*\w+)*")
+_BASES = re.compile(r"(?<!:):(?!:)(.*)", re.DOTALL)
+_SPECIFIERS = re.compile(
+    r"\b(?:const|constexpr|constinit|volatile|mutable|static|extern|inline|thread_local|typedef|using|template|typename"
+    r"|struct|class|union|enum|public|protected|private|virtual)\b|\[[^\]]*\]"
+)
+
+
+class TypeNames:
+    def __init__(self, index: Index) -> None:
+        types = (item for item in (*index.top_level, *index.members) if item.kind in (Kind.CLASS, Kind.ALIAS))
+        self._types = grouped((name, item) for item in types for name in item.names)
+
+    def find(self, spelling: str, user: Item) -> list[Item]:
+        """The definitions that `a::Name` may mean in the user's code. There are none for another library's type."""
+        qualifier, _, name = spelling.rpartition("::")
+        outer = qualifier.rpartition("::")[2]
+        visible = [one for one in self._visible(name, user.file) if one is not user]
+        nested = {member for one in self._visible(outer, user.file) for member in one.members}
+        return [one for one in visible if outer in ("", one.scope, one.owner) or one in nested]
+
+    def _visible(self, name: str, file: File) -> list[Item]:
+        return [one for one in self._types.get(name, ()) if one.file.bit & file.sees]
+
+
+def types_named_by(item: Item) -> list[str]:
+    """A class's bases, what an alias stands for, or a variable's type; without template arguments."""
+    head = Head(item.head)
+    if item.kind is Kind.CLASS:
+        bases = _BASES.search(head.declaration)
+        text = bases[1] if bases else ""
+    elif "using" in head.words:
+        text = head.plain.partition("=")[2]
+    else:
+        text = re.sub(
+            rf"(?:\w+\s*::\s*)*\b(?:{'|'.join(map(re.escape, item.names))})\s*(?=[\[,:]|$)", " ", head.declaration
+        )
+    return ["".join(name.split()) for name in _QUALIFIED_NAME.findall(_SPECIFIERS.sub(" ", text))]
