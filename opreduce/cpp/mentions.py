@@ -32,6 +32,7 @@ class Mentions:
             for word in self._words_of_body(macro.body) & self._program.macro_names
         )
         self._pasting = self.macros_with(_PASTES.search)  # a pasted name shows only in the expansion
+        self.is_indirect = cache(self._is_indirect)
         self._budget = 0
 
     def of(self, bare: str, file: File) -> set[str]:
@@ -45,7 +46,7 @@ class Mentions:
             return set()
         return self.of(" ".join(text_of(file, self._program) for file in self._included[item]), item.file)
 
-    def is_indirect(self, name: str, user: Item) -> bool:
+    def _is_indirect(self, name: str, user: Item) -> bool:
         """Whether the item mentions the name in a place that its own code does not show."""
         return name in self.of(re.sub(rf"\b{name}\b", " ", user.bare), user.file) | self.included_in(user)
 

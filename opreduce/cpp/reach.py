@@ -152,7 +152,8 @@ class Reach:
         for target in targets:
             if not self._scopes.can_name(target, user, words):
                 continue
-            if self._rules.tells_overloads_apart(target) and not may_be_called(target, user, self._index):
+            is_told_apart = self._rules.tells_overloads_apart(target)
+            if is_told_apart and not may_be_called(target, user, self._index, self._mentions):
                 continue
             if target.file.bit & self._compiled or target in linked:
                 self._work.add(target, user)

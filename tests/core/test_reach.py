@@ -10,6 +10,10 @@ from opreduce.cpp.outline import Kind, outline
 from opreduce.cpp.program import Program
 from opreduce.cpp.reach import Reach, Rules
 
+OVERLOADS = "static void F(int) { used(); } static void F(int, int) { used_too(); } static void F() { %s(); }\n"
+TWO_OF_THREE = "void used() {} void used_too() {} void unused() {}\n" + OVERLOADS % "unused"
+ALL_THREE = "void used() {} void used_too() {} void used_also() {}\n" + OVERLOADS % "used_also"
+
 CASES = {
     "a call through a declaration": {
         "a.h": "void used(); void unused();",
@@ -112,6 +116,18 @@ CASES = {
         "main.cc": "#define JOIN_(a, b) a##b\n#define JOIN(a, b) JOIN_(a, b)\n#define PREFIX used_\n"
         "void used_one() {} void used_two() {} void unused() {}\n"
         "void Root() { JOIN(PREFIX, one)(); JOIN(JOIN(used, _), two)(); }",
+    },
+    "overloads whose calls can be counted": {"main.cc": TWO_OF_THREE + "void Root() { F(1); F(g(1, 2), 3); }"},
+    "an overload that a macro calls": {"main.cc": ALL_THREE + "#define TWO F(1, 2)\nvoid Root() { F(1); TWO; }"},
+    "an overload whose address is taken": {"main.cc": ALL_THREE + "void Root() { F(1); void (*f)(int, int) = F; }"},
+    "an overload whose arguments a macro gives": {"main.cc": ALL_THREE + "#define TWO 1, 2\nvoid Root() { F(TWO); }"},
+    "an overload whose arguments a branch gives": {
+        "main.cc": ALL_THREE + "void Root() { F(\n#if WHO_KNOWS\n1,\n#endif\n2); }",
+    },
+    "an overload for an enum, which the caller does not see": {
+        "a.cc": "enum Mode { kFast };\nvoid unused() {}\nstatic void F(Mode mode) { unused(); }",
+        "main.cc": "enum Mode { kFast };\nvoid used() {}\nvoid F(int x) { used(); } void F() {}\n"
+        "void Root() { F(kFast); }",
     },
 }
 
