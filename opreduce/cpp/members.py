@@ -2,17 +2,22 @@
 
 import re
 from collections import Counter
+from functools import cache
+from itertools import chain
 
+from opreduce.core.closure import closure
 from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item, Kind, without_declared
 from opreduce.cpp.tokens import words_in
+from opreduce.cpp.type_names import TypeNames, types_named_by
 
 _VIRTUAL = re.compile(r"\b(?:virtual|override|final)\b")
 
 
 class Members:
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(self, index: Index, types: TypeNames) -> None:
+        self._index, self._types = index, types
+        self._has_foreign_base = cache(self._find_foreign_base)
         self._hooks = _static_hooks(index)
         marked = [one for one in index.members if one.names and not one.members and _VIRTUAL.search(one.head)]
         self._virtual = {one.name for one in marked}
@@ -32,13 +37,24 @@ class Members:
         """Whether the member can be used though no code of the program mentions it."""
         if member.kind is Kind.CLASS or member.name in owner.names:  # a nested class, or a constructor
             return True
-        if member in self._index.included:
+        # Another library's class may call any member: an override need not be marked, and `Base<Derived>` needs none.
+        if self._has_foreign_base(owner) or member in self._index.included:
             return True
         # Operators, destructors, and what the standard library calls, such as `begin` and `lock`.
         if not member.name[:1].isupper():
             return True
         overrides_other_library = self.is_virtual(member) and member.name not in self._introduced
         return overrides_other_library or member.name in self._hooks
+
+    def _find_foreign_base(self, owner: Item) -> bool:
+        """Whether some direct or indirect base is not the program's own. The standard library's do not count."""
+
+        def bases(item: Item) -> list[list[Item]]:
+            names = (name for name in types_named_by(item) if not name.startswith("std::"))
+            return [self._types.find(name, item) for name in names]
+
+        ancestors = closure([owner], lambda item: chain.from_iterable(bases(item)))
+        return any(not definitions for ancestor in ancestors for definitions in bases(ancestor))
 
 
 def class_code(owner: Item) -> str:

@@ -50,8 +50,8 @@ class Reach:
     def __init__(self, program: Program, items: dict[File, list[Item]], rules: Rules) -> None:
         self._rules, self._index = rules, Index(program, items)
         self._mentions = Mentions(self._index)
-        self._lookup, self._scopes, self._members = Lookup(self._index), Scopes(self._index), Members(self._index)
-        self._startup = Startup(self._index, self._mentions, TypeNames(self._index))
+        self._lookup, self._scopes, types = Lookup(self._index), Scopes(self._index), TypeNames(self._index)
+        self._members, self._startup = Members(self._index, types), Startup(self._index, self._mentions, types)
         classes = {} if rules.whole_files else needed_classes(self._index)
         self._work = Worklist(classes, waits_for_types=not rules.whole_files)
         self._compiled = 0  # the kept files, and all that they include

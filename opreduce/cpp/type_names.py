@@ -17,7 +17,7 @@ _SPECIFIERS = re.compile(
 
 class TypeNames:
     def __init__(self, index: Index) -> None:
-        types = (item for item in (*index.top_level, *index.members) if item.kind in (Kind.CLASS, Kind.ALIAS))
+        types = filter(_defines_type, (*index.top_level, *index.members))
         self._types = grouped((name, item) for item in types for name in item.names)
 
     def find(self, spelling: str, user: Item) -> list[Item]:
@@ -30,6 +30,11 @@ class TypeNames:
 
     def _visible(self, name: str, file: File) -> list[Item]:
         return [one for one in self._types.get(name, ()) if one.file.bit & file.sees]
+
+
+def _defines_type(item: Item) -> bool:
+    """`typedef struct X X;` only declares one."""
+    return item.kind is Kind.CLASS or (item.kind is Kind.ALIAS and item.head.split()[-2:] != [item.name, item.name])
 
 
 def types_named_by(item: Item) -> list[str]:

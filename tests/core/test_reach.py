@@ -239,3 +239,33 @@ def test_side_effects_are_what_no_code_names(tmp_path):
     reach = follow(tmp_path, files)
     effects = {Path(file.path).name: list(map(str, reach.side_effects(file))) for file in reach.items}
     assert effects == {"a.cc": ["effect"], "b.cc": [], "a.h": []}
+
+
+@pytest.mark.parametrize(
+    ("base", "is_foreign"),
+    [
+        ("library::Sink", True),
+        ("library::Own", True),
+        ("Own, public library::Base<Log>", True),
+        ("Middle<int>", True),
+        ("Alias", True),
+        ("Declared", True),
+        ("Own", False),
+        ("ours::Inner, std::enable_shared_from_this<Log>", False),
+    ],
+)
+def test_another_librarys_base_may_call_any_member(tmp_path, base, is_foreign):
+    code = f"""
+        struct Own {{ virtual void Write(); }};
+        namespace ours {{ struct Inner : Own {{}}; }}
+        template <class T> class Middle : public library::Sink {{}};
+        using Alias = Middle<int>;
+        struct Declared;
+        struct Log final : {base} {{ virtual void Write() {{}} void Flush(); }};
+        void Log::Flush() {{}}
+        void Root() {{ library::Add(new Log); }}
+    """
+    reach = follow(tmp_path, {"main.cc": code}, may_go_uncalled=lambda owner, virtual: True)
+    reached = {item.name for item in reach.reached if item.kind is Kind.FUNCTION}
+    assert reached == ({"Root", "Write", "Flush"} if is_foreign else {"Root"})
+    assert [item.name for item in reach.uncalled] == ([] if is_foreign else ["Write"])
