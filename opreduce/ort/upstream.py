@@ -27,7 +27,7 @@ EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
 
 # ---- Registration tables
 
-# The type of a table's items. A file without it stays whole, and each needed op with no entry gets a warning.
+# The type of a table's items. A file without it stays whole, and `reduce` warns.
 TABLE_ITEM = "BuildKernelCreateInfoFn"
 # An entry that does not call this function with one of these macros is kept as unsure.
 ENTRY_FUNCTION = "BuildKernelCreateInfo"
@@ -41,10 +41,13 @@ KERNEL_MACROS = {
 # An entry that upstream's script has commented out in place, and the copy that it leaves. Only old releases do that.
 CUT_ENTRY = re.compile(rf"^// [ \t]+{ENTRY_FUNCTION}<", re.MULTILINE)
 CUT_BACKUP_SUFFIX = "~"
+# If upstream's script names the list of the ops that layout changes add, and it is not found, `reduce` warns.
+REDUCER_SCRIPT = "tools/ci_build/reduce_op_kernels.py"
+LAYOUT_LIST_MARK = "_required_kernels"
 
 # ---- Kernel definitions
 
-# A kernel whose definition or types are not found with these is kept, for every type.
+# A kernel whose definition or types are not found with these is kept for every type, and counted as unsure.
 KERNEL_HEADER = "include/onnxruntime/core/framework/op_kernel.h"
 WRAPPER_HEADER_WORDS = ("_KERNEL", "OPERATOR_")  # a header that has both may wrap the base macros
 KERNEL_DEFINITION = re.compile(r"(ONNX_OPERATOR_\w*KERNEL_EX)\s*\(")
@@ -56,7 +59,7 @@ KERNEL_BUILDER = "KernelDefBuilder"
 
 # ---- Type control of untyped kernels
 
-# An op whose site is not found keeps every type.
+# An op whose site is not found keeps every type. If none is found, `reduce` warns.
 SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
 TYPE_SITE = re.compile(SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
 TYPE_SITE_OP = re.compile(SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
@@ -69,6 +72,7 @@ BETWEEN_OVERRIDE_MARKERS = re.compile(
     r"@@insertion_point_begin\(allowed_types\)@@[^\n]*?(\r?\n)(.*?)^[^\n]*@@insertion_point_end\(allowed_types\)@@",
     re.DOTALL | re.MULTILINE,
 )
+# Names each type that the release has. An override leaves out any other, which would not compile.
 TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
 
 # ---- Build switches

@@ -66,10 +66,12 @@ class KernelDefinitions:
         return self._by_class.get(kernel.class_name, [])
 
     def constraints(self, kernel: Kernel) -> Constraints | None:
-        """What a loaded kernel accepts in any of its definitions; None if it has none."""
+        """What a loaded kernel accepts in any of its definitions; None if that was not found."""
         variants = [_constraints(definition.builder) for definition in self.of(kernel)]
-        if len(variants) < 2:
-            return variants[0] if variants else None
+        if not variants or (kernel.tokens and not any(variants)):
+            return None
+        if len(variants) == 1:
+            return variants[0]
         choices = {name: [variant.get(name) for variant in variants] for name in variants[0]}
         return {
             name: None if None in types else frozenset(name for some in types for name in some or ())

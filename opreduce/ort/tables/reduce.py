@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from opreduce.core.plan import Decision, Decisions
 from opreduce.ort.tables.decide import Selection, Verdict
+from opreduce.ort.tables.drift import drift_warnings
 from opreduce.ort.tables.excluder import exclude
 from opreduce.ort.tables.registry import TableFile
 from opreduce.ort.tables.scanner import Entry
@@ -43,7 +44,7 @@ def reduce_tables(selection: Selection) -> ReducedTables:
             yield from (_decision(file, entry, verdict, registry.checkout.domains) for entry, verdict in verdicts)
         yield from map(_override_decision, found)
 
-    warnings = [*selection.listed.warnings, *_unserved(selection)]
+    warnings = [*selection.listed.warnings, *drift_warnings(selection), *_unserved(selection)]
     return ReducedTables(texts, Decisions(decisions), found, summary, warnings)
 
 
