@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import sys
+import zipfile
 from collections import Counter
 from functools import partial
 
@@ -423,6 +424,8 @@ def test_the_manuals_examples_run(link, cli, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     manual = (SOURCE.parents[2] / "docs" / "size-report.md").read_text()
     commands = re.findall(r"^opreduce (size [^>\n]*)", manual, re.MULTILINE)
-    assert [cli(*command.split()).status for command in commands] == [0] * 4
+    with zipfile.ZipFile("onnxruntime.aar", "w") as archive:
+        archive.write("libonnxruntime.so", "jni/x86_64/libonnxruntime.so")
+    assert [cli(*command.split()).status for command in commands] == [0] * 5
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     assert capfd.readouterr().out.startswith("False [('Add', ")
