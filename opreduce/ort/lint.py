@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from opreduce.core.files import read_text
 from opreduce.core.plan import Finding
@@ -16,27 +18,42 @@ DEPRECATED = data_file("deprecated.tsv")
 _OPEN = 10**9
 
 
+class _Fault(NamedTuple):
+    kind: str
+    message: str
+    at: RegisteredKernel
+    is_sure: bool = True
+
+
 def lint(registry: Registry) -> tuple[list[Finding], list[Finding]]:
     """The faults, and the oddities that may be meant."""
-    rows = (line.split("\t") for line in read_text(DEPRECATED).splitlines() if not line.startswith("#"))
-    deprecated = {(domain, op, int(since)) for domain, op, since in rows}
     faults: list[Finding] = []
     oddities: list[Finding] = []
-    for (domain, op), registrations in sorted(registry.by_op.items()):
+    for (domain, _), registrations in sorted(registry.by_op.items()):
         ordered = sorted(registrations, key=lambda one: (one.provider, *_range(one)))
-        for provider, group in groupby(ordered, key=lambda one: one.provider):
-            own = list(group)
-            ranges = [list(same) for _, same in groupby(own, key=_range)]
-            faults += _duplicates(own, domain)
-            for kind, message, one, sure in _range_faults(ranges, domain):
-                (faults if sure else oddities).append(_finding(kind, message, one, domain))
-            last = max(own, key=lambda one: _range(one)[1])
-            end = last.kernel.last_opset
-            if end is not None and (domain, op, end + 1) not in deprecated:
-                # Every other provider falls back on the CPU's kernel.
-                message = f"is the last range, and nothing serves opset {end + 1} on. Open it, or add its successor"
-                (faults if provider == CPU else oddities).append(_finding("closed", message, last, domain))
+        for _, own in groupby(ordered, key=lambda one: one.provider):
+            for fault in _faults(list(own), domain):
+                (faults if fault.is_sure else oddities).append(_finding(fault, domain))
     return sorted(faults, key=_place), sorted(oddities, key=_place)
+
+
+def _faults(own: list[RegisteredKernel], domain: str) -> Iterator[_Fault]:
+    """`own` has one provider's entries of one op, in the order of their opsets."""
+    forward = [one for one in own if not _is_reversed(one)]
+    yield from _duplicates(own)
+    yield from _reversed(own)
+    yield from _superseded(_first_of_each_range(forward))
+    yield from _overlaps(forward)
+    yield from _gaps(_first_of_each_range(forward), domain)
+    yield from _closed(own, domain)
+
+
+def _first_of_each_range(own: list[RegisteredKernel]) -> list[RegisteredKernel]:
+    return [next(same) for _, same in groupby(own, key=_range)]
+
+
+def _is_reversed(one: RegisteredKernel) -> bool:
+    return one.kernel.first_opset > _range(one)[1]
 
 
 def _range(one: RegisteredKernel) -> tuple[int, int]:
@@ -50,48 +67,63 @@ def _together(first: RegisteredKernel, second: RegisteredKernel) -> bool:
     return all(a == b for a, b in zip(first.entry.branches, second.entry.branches, strict=False))
 
 
-def _duplicates(own: list[RegisteredKernel], domain: str) -> Iterator[Finding]:
+def _duplicates(own: list[RegisteredKernel]) -> Iterator[_Fault]:
     seen: dict[object, RegisteredKernel] = {}
     for one in own:
         earlier = seen.setdefault(one.kernel, one)
         if earlier is not one and _together(earlier, one):
-            yield _finding("duplicate", f"is also registered at {_where(earlier)}. Remove one", one, domain)
+            yield _Fault("duplicate", f"is also registered at {_where(earlier)}. Remove one", one)
 
 
-def _range_faults(
-    ranges: list[list[RegisteredKernel]], domain: str
-) -> Iterator[tuple[str, str, RegisteredKernel, bool]]:
-    """Each with its kind, its entry, and whether it is sure to be a fault."""
-    for same in ranges:
-        first, last = _range(same[0])
-        if first > last:
-            yield "reversed", "ends before it starts. Swap or correct the opsets", same[0], True
-    ranges = [same for same in ranges if _range(same[0])[0] <= _range(same[0])[1]]
-    for at, same in enumerate(ranges):
-        one, (first, last) = same[0], _range(same[0])
-        later = next((other[0] for other in ranges[at + 1 :] if other[0].kernel.first_opset > first), None)
-        if last == _OPEN and later:
+def _reversed(own: list[RegisteredKernel]) -> Iterator[_Fault]:
+    for one in _first_of_each_range(own):
+        if _is_reversed(one):
+            yield _Fault("reversed", "ends before it starts. Swap or correct the opsets", one)
+
+
+def _superseded(ranges: list[RegisteredKernel]) -> Iterator[_Fault]:
+    for one in ranges:
+        later = next((other for other in ranges if other.kernel.first_opset > one.kernel.first_opset), None)
+        if one.kernel.last_opset is None and later:
             fix = f"End it at {later.kernel.first_opset - 1}"
-            yield "superseded", f"has no end, but {later.kernel.opsets} supersedes it. {fix}", one, True
+            yield _Fault("superseded", f"has no end, but {later.kernel.opsets} supersedes it. {fix}", one)
+
+
+def _overlaps(own: list[RegisteredKernel]) -> Iterator[_Fault]:
     by_tokens: dict[tuple[str, ...], list[RegisteredKernel]] = {}
-    for one in (one for same in ranges for one in same):
+    for one in own:
         by_tokens.setdefault(one.kernel.tokens, []).append(one)
-    for typed in by_tokens.values():
-        for one, other in pairwise(typed):
-            superseded = _range(one)[1] == _OPEN and other.kernel.first_opset > one.kernel.first_opset
-            if _range(one) != _range(other) and other.kernel.first_opset <= _range(one)[1] and not superseded:
-                yield "overlap", f"overlaps {other.kernel.opsets} at {_where(other)}", one, _together(one, other)
-    reach = None
-    for same in ranges:
-        if reach and (start := _range(reach)[1] + 1) < (stop := same[0].kernel.first_opset):
+    for one, other in (pair for typed in by_tokens.values() for pair in pairwise(typed)):
+        superseded = one.kernel.last_opset is None and other.kernel.first_opset > one.kernel.first_opset
+        if _range(one) != _range(other) and other.kernel.first_opset <= _range(one)[1] and not superseded:
+            yield _Fault("overlap", f"overlaps {other.kernel.opsets} at {_where(other)}", one, _together(one, other))
+
+
+def _gaps(ranges: list[RegisteredKernel], domain: str) -> Iterator[_Fault]:
+    furthest = None
+    for one in ranges:
+        if furthest and (start := _range(furthest)[1] + 1) < (stop := one.kernel.first_opset):
             # The runtime picks a kernel by the op's since-version, so a gap without one harms no model.
-            versions = [schema.since for schema in versions_of(domain, reach.kernel.op)]
-            harmful = not versions or any(start <= since < stop for since in versions)
+            versions = [schema.since for schema in versions_of(domain, one.kernel.op)]
+            is_harmful = not versions or any(start <= since < stop for since in versions)
             opsets = f"opset {start}" if stop == start + 1 else f"opsets {start}-{stop - 1}"
-            message = f"is followed by {same[0].kernel.opsets}, so nothing serves {opsets}"
-            yield "gap", message, reach, harmful
-        if not reach or _range(same[0])[1] > _range(reach)[1]:
-            reach = same[0]
+            yield _Fault("gap", f"is followed by {one.kernel.opsets}, so nothing serves {opsets}", furthest, is_harmful)
+        if not furthest or _range(one)[1] > _range(furthest)[1]:
+            furthest = one
+
+
+def _closed(own: list[RegisteredKernel], domain: str) -> Iterator[_Fault]:
+    last = max(own, key=lambda one: _range(one)[1])
+    end = last.kernel.last_opset
+    if end is not None and (domain, last.kernel.op, end + 1) not in _deprecated():
+        message = f"is the last range, and nothing serves opset {end + 1} on. Open it, or add its successor"
+        yield _Fault("closed", message, last, last.provider == CPU)  # every other provider falls back on the CPU
+
+
+@cache
+def _deprecated() -> set[tuple[str, str, int]]:
+    rows = (line.split("\t") for line in read_text(DEPRECATED).splitlines() if not line.startswith("#"))
+    return {(domain, op, int(since)) for domain, op, since in rows}
 
 
 def _where(one: RegisteredKernel) -> str:
@@ -102,7 +134,8 @@ def _place(finding: Finding) -> tuple[str, int]:
     return finding.file, finding.line
 
 
-def _finding(kind: str, message: str, one: RegisteredKernel, domain: str) -> Finding:
+def _finding(fault: _Fault, domain: str) -> Finding:
+    kind, message, one, _ = fault
     kernel = one.kernel
     facts = {"kind": kind, "provider": one.provider, "domain": domain, "op": kernel.op}
     text = f"{one.provider} {domain} {kernel.op} {kernel.opsets} {message}."
