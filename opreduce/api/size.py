@@ -9,6 +9,7 @@ from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
 from opreduce.formats.archives import read_libraries
 from opreduce.ort.checkout import CPU, Checkout
+from opreduce.reports.paths import relative_path, relative_paths_in
 from opreduce.size import as_json, as_page, as_tables
 from opreduce.size.abis import BROTLI_UNASKED_LIMIT, Compression, by_abi, has_brotli, measure_abis
 from opreduce.size.attribute import attribute, registrations
@@ -76,6 +77,8 @@ def measure_size(
 
 def render_size(report: SizeReport, report_format: str = "text", *, top: int = 20) -> bytes:
     """The report in one of SIZE_FORMATS. Text and Markdown have at most `top` rows to a table; 0 is all."""
+    if report_format != "text":
+        report = _with_relative_paths(report)
     if report_format == "json":
         return as_json.render(report)
     if report_format == "html":
@@ -83,6 +86,12 @@ def render_size(report: SizeReport, report_format: str = "text", *, top: int = 2
     if report_format not in SIZE_FORMATS:
         raise ValueError(f"format must be one of {', '.join(SIZE_FORMATS)}")
     return as_tables.text(report, top) if report_format == "text" else as_tables.markdown(report, top)
+
+
+def _with_relative_paths(report: SizeReport) -> SizeReport:
+    against = report.against and _with_relative_paths(report.against)
+    warnings, reasons = relative_paths_in((report.warnings, report.reasons))
+    return report._replace(path=relative_path(report.path), against=against, warnings=warnings, reasons=reasons)
 
 
 class _Input:

@@ -73,6 +73,13 @@ def test_a_budget_holds_for_each_abi(aar, link, cli, flag, field):
     assert cli("size", link("gnu").library, f"--{flag}", "100").status == 1
 
 
+@pytest.mark.parametrize("report_format", ["json", "markdown", "html"])
+def test_a_report_has_no_absolute_path(aar, cli, monkeypatch, report_format):
+    monkeypatch.chdir(aar.parent)
+    report = cli("size", aar, "--against", aar, "--format", report_format).out
+    assert (aar.name in report, str(aar.parent) in report) == (True, False)
+
+
 def test_a_lone_library_is_compressed_on_request(link):
     assert measure_size(link("gnu").library).abis[0].gzip is None
     assert measure_size(link("gnu").library, compressed=True).abis[0].brotli
