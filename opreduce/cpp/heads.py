@@ -10,7 +10,7 @@ MACRO_LIKE = re.compile(r"\s*[A-Z][A-Z0-9]*_[A-Z0-9_]+\s*")
 
 _ANGLES = re.compile(r"<[^<>]*>")
 _ATTRIBUTE = re.compile(
-    r"\[\[.{0,200}?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|_Pragma|__pragma|_[A-Z]\w+_)\s*\(\)",
+    r"\[\[.{0,200}?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|explicit|requires|_Pragma|__pragma|_[A-Z]\w+_)\s*\(\)",
     re.DOTALL,
 )
 _OPERATOR = re.compile(r"\boperator\b\s*(?:\(\)\s*)?[^(]{0,200}(?=\(\))")
@@ -26,6 +26,7 @@ _MEMBER_INITIALIZER = re.compile(r"\)[^:]*:(?!:).*[\w>]\s*$", re.DOTALL)  # `A()
 _DEFINES_NOTHING = re.compile(r"\s*(?:static_assert|using\s+namespace|using\s+[\w:\s]+$|namespace\s|friend\b|$)")
 _NAME_IN_PARENTHESES = re.compile(r"\(\s*\w*\s*[*&]?\s*(\w+)\s*\)\s*[(\[]")  # `(CALL *Name)(`
 _POINTER_TO_FUNCTION = re.compile(r"[\w\s:*&]*\(\s*\w*\s*\*\s*(\w+)\s*\)\s*\(")  # `void (*name)(`
+_KEYWORD = re.compile(r"void|bool|char|short|int|long|unsigned|float|double|auto|const|_*typeof_*")
 _INSTANTIATION = re.compile(r"template(?!\s*<)")
 
 
@@ -50,7 +51,9 @@ class Head:
 
     @property
     def opens_function(self) -> bool:
-        return "()" in self.plain and "=" not in self.plain and not _MEMBER_INITIALIZER.search(self.plain)
+        if self.plain.rstrip().endswith(" requires") or _MEMBER_INITIALIZER.search(self.plain):
+            return False
+        return "()" in self.plain and "=" not in self.plain
 
     def declares(self, bare: str, *, has_body: bool, has_members: bool, in_class: bool) -> Declared:
         """`bare` is the whole item, and `has_body` says that it ends with a function's body."""
@@ -66,7 +69,7 @@ class Head:
             return Declared(Kind.VARIABLE, (match[1],))
         if match := _FUNCTION.search(self.declaration):
             return self._function(match, has_body, in_class)
-        return self._variables()
+        return Declared(Kind.UNKNOWN) if has_body else self._variables()
 
     def _alias(self, bare: str, has_members: bool) -> Declared:
         names = WORD.findall(self._after_braces if self._braces else self.declaration.partition("[")[0])[-1:]
@@ -92,7 +95,7 @@ class Head:
 
     def _function(self, match: re.Match[str], has_body: bool, in_class: bool) -> Declared:
         owner = match["owner"] or ""
-        if not in_class and MACRO_LIKE.fullmatch(self.declaration[: match.end("name")]):  # `SOME_MACRO() {...}`
+        if self._is_no_name(match, in_class):
             return Declared(Kind.UNKNOWN, (), owner)
         if has_body:
             kind = Kind.FUNCTION
@@ -101,6 +104,16 @@ class Head:
         else:
             kind = Kind.INSTANTIATION if _INSTANTIATION.match(self.text) else Kind.PROTOTYPE
         return Declared(kind, ("".join(match["name"].split()),), owner)
+
+    def _is_no_name(self, match: re.Match[str], in_class: bool) -> bool:
+        """Whether the word before the first parenthesis is not the name of a function."""
+        if _KEYWORD.fullmatch(match["name"].strip()):  # `void (*f())(int)`
+            return True
+        if in_class or match["owner"]:
+            return False
+        if _FUNCTION.match(self.declaration[match.end() :].lstrip()):  # `void SOME_MACRO() f()`
+            return bool(MACRO_LIKE.fullmatch(match["name"]))
+        return bool(MACRO_LIKE.fullmatch(self.declaration[: match.end("name")]))  # `SOME_MACRO() {...}`
 
     def _variables(self) -> Declared:
         first = _VARIABLE.search(self.plain)

@@ -8,7 +8,7 @@ from typing import TypeVar
 from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind, with_members
 from opreduce.cpp.program import Program
-from opreduce.cpp.tokens import WORD
+from opreduce.cpp.tokens import WORD, words_in
 
 _T = TypeVar("_T")
 # A `const` variable is local, and a macro such as FORCEINLINE may stand for `inline`.
@@ -21,7 +21,9 @@ class Index:
         self.top_level = [item for listed in items.values() for item in listed]
         self.members = [member for item in self.top_level for member in with_members(item.members)]
         classes = (item for item in (*self.top_level, *self.members) if item.kind is Kind.CLASS)
-        self._classes = {name for item in classes for name in item.names}
+        self._classes = grouped((name, item.scope) for item in classes for name in item.names)  # with their scopes
+        self._c_names = {item.name for item in self.top_level if item.has_c_linkage}
+        self.never_mentioned = _never_mentioned(program, [*self.top_level, *self.members])
         self.named = grouped((name, item) for item in self.top_level for name in self.names_that_reach(item))
         self.defined_outside = grouped((item.owner, item) for item in self.top_level if item.owner in self._classes)
         self.included = dict(_with_includes(items))  # the items that hold an `#include`, with the program's files
@@ -44,6 +46,10 @@ class Index:
         """Whether it is a definition that other files can use through the linker."""
         return item.is_definition and not item.is_local and self.source_of(item) is not None
 
+    def is_global(self, item: Item) -> bool:
+        """Whether its symbol may have no namespace in it."""
+        return not item.scope or item.name in self._c_names
+
     def is_member(self, item: Item) -> bool:
         """Whether an item at namespace scope defines a member of one of the program's classes."""
         return item.owner in self._classes and item.owner != item.scope
@@ -53,12 +59,32 @@ class Index:
         return item.owner not in ("", item.scope) and item.owner not in self._classes and item.kind is not Kind.CLASS
 
     def names_that_reach(self, item: Item) -> set[str]:
-        """A member is reached through its class. No code names an operator, so its operands' classes stand in."""
+        """A member is reached through its class. For a function that no code names, its operands' classes stand in."""
         if self.is_member(item):
             return set()
-        if item.names == ("operator",):
-            return self._classes.intersection(WORD.findall(item.bare.partition("{")[0]))
-        return set(item.names)
+        if item.name == "operator":
+            return self._classes.keys() & _words_before_body(item)
+        if not self._may_be_hook(item):
+            return set(item.names)
+        return {item.name, *(name for name in _words_before_body(item) if item.scope in self._classes.get(name, ()))}
+
+    def _may_be_hook(self, item: Item) -> bool:
+        """Another library's templates find `from_json` or `AbslHashValue` in the namespace of its argument's class."""
+        is_function = item.kind in (Kind.FUNCTION, Kind.PROTOTYPE)
+        return is_function and item.name in self.never_mentioned and (item.is_template or item.name[:1].islower())
+
+
+def _words_before_body(function: Item) -> list[str]:
+    return WORD.findall(function.bare.partition("{")[0])
+
+
+def _never_mentioned(program: Program, items: list[Item]) -> set[str]:
+    """The names of the functions that are only ever declared and defined."""
+    names = {item.name for item in items if item.kind in (Kind.FUNCTION, Kind.PROTOTYPE)}
+    declared = Counter(item.name for item in items)
+    spelt = Counter(filter(names.__contains__, words_in(" ".join(file.bare for file in program.files.values()))))
+    in_macros = words_in(" ".join(macro.body for macro in program.every_macro()))
+    return {name for name in names.difference(in_macros) if spelt[name] <= declared[name]}
 
 
 def _with_includes(outlines: Mapping[File, list[Item]]) -> Iterator[tuple[Item, list[File]]]:

@@ -42,6 +42,7 @@ class Item:
     owner: str = ""  # the X of X::name
     scope: str = ""  # the innermost named namespace, which may be its owner
     is_local: bool = False  # to its translation unit
+    has_c_linkage: bool = False
     members: list["Item"] = field(default_factory=list)
 
     @property

@@ -13,16 +13,15 @@ _FIRST_CALL = re.compile(r"\s*(\w+)\s*\(")
 
 def is_piece_of(file: File, directive: Directive, included: File, program: Program) -> bool:
     """Whether what the included file declares or defines may depend on the place that includes it."""
-    definitions = (one for one in file.source.directives if one.keyword == "define" and one.start < directive.start)
-    own_macros = {Macro(one.rest).name for one in definitions if not file.is_hidden(one.start)}
     first = _FIRST_CALL.match(included.bare)
-    if first and (first[1] in own_macros or _is_left_to_includer(first[1], included, program)):
+    if first and (_is_left_to_includer(first[1], included, program) or first[1] in _defined_before(directive, file)):
         return True
     if file.is_header:
         return False
     is_in_namespace = file.bare.count("{", 0, directive.start) > file.bare.count("}", 0, directive.start)
     if is_in_namespace or not included.path.endswith(_HEADER_SUFFIXES):
         return True
+    own_macros = _defined_before(directive, file)
     bodies = (one.rest for one in included.source.directives if one.keyword == "define")
     return bool(own_macros) and not own_macros.isdisjoint(words_in(" ".join([included.bare, *bodies])))
 
@@ -31,6 +30,11 @@ def text_of(included: File, program: Program) -> str:
     """Its code, with that of the lists that it includes in turn."""
     files = program.files_in(included.sees)
     return " ".join(one.bare for one in files if one is included or not one.path.endswith(_HEADER_SUFFIXES))
+
+
+def _defined_before(directive: Directive, file: File) -> set[str]:
+    definitions = (one for one in file.source.directives if one.keyword == "define" and one.start < directive.start)
+    return {Macro(one.rest).name for one in definitions if not file.is_hidden(one.start)}
 
 
 def _is_left_to_includer(macro: str, included: File, program: Program) -> bool:

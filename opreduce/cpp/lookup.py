@@ -31,8 +31,8 @@ class Lookup:
         visible = [item for item in candidates if item.file.bit & file.sees]
         declarations = visible or self._declared_by_includers(name, file)
         scopes = {item.scope for item in declarations if not item.is_local and item.kind in _DECLARES_SYMBOL}
-        # A definition outside any namespace may follow a `using namespace`, or have C linkage.
-        in_scope = (item for item in candidates if scopes and (item.scope in scopes or not item.scope))
+        # A definition outside any namespace may follow a `using namespace`.
+        in_scope = (item for item in candidates if scopes and (item.scope in scopes or self._index.is_global(item)))
         linked = set(filter(self._index.is_linkable, in_scope))
         unseen = [item for item in candidates if not item.file.bit & file.sees]
         announced = {(item.kind, item.scope) for item in visible}

@@ -64,6 +64,8 @@ class MacroTable:
             found = own or [one for one in found if one.file is not file and one.end is None]
         if not found and file.is_header:  # it may rely on its includers
             found = [one for one in definitions if one.file is not file]
+        elif file.is_header and offset is None and not any(one.is_certain for one in found):
+            found = list(definitions)  # its own may be a default, under `#ifndef`
         return [one.macro for one in found]
 
 

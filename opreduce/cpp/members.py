@@ -1,14 +1,12 @@
 """Which members are reached with their class, and which only once some code mentions their name."""
 
 import re
-from collections import Counter
 from functools import cache
 from itertools import chain
 
 from opreduce.core.closure import closure
 from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item, Kind, without_declared
-from opreduce.cpp.tokens import words_in
 from opreduce.cpp.type_names import TypeNames, types_named_by
 
 _VIRTUAL = re.compile(r"\b(?:virtual|override|final)\b")
@@ -18,7 +16,8 @@ class Members:
     def __init__(self, index: Index, types: TypeNames) -> None:
         self._index, self._types = index, types
         self._has_foreign_base = cache(self._find_foreign_base)
-        self._hooks = _static_hooks(index)
+        # Static members that only another library names, such as the `T::ForEachSchema` that ONNX calls.
+        self._hooks = {one.name for one in index.members if "static" in one.head} & index.never_mentioned
         marked = [one for one in index.members if one.names and not one.members and _VIRTUAL.search(one.head)]
         self._virtual = {one.name for one in marked}
         self._introduced = {one.name for one in marked if "virtual" in one.head and "override" not in one.head}
@@ -66,13 +65,3 @@ def class_code(owner: Item) -> str:
 
 def _stands_alone(member: Item) -> bool:
     return member.kind in (Kind.FUNCTION, Kind.PROTOTYPE, Kind.CLASS) and "friend" not in member.head
-
-
-def _static_hooks(index: Index) -> set[str]:
-    """The static members that are only ever declared and defined, such as the `T::ForEachSchema` that ONNX calls."""
-    names = {one.name for one in index.members if one.names and one.kind is not Kind.VARIABLE and "static" in one.head}
-    declared = Counter(one.name for one in (*index.top_level, *index.members))
-    code = " ".join(file.bare for file in index.program.files.values())
-    spelt = Counter(filter(names.__contains__, words_in(code)))
-    in_macros = words_in(" ".join(macro.body for macro in index.program.every_macro()))
-    return {name for name in names.difference(in_macros) if spelt[name] <= declared[name]}

@@ -20,11 +20,15 @@ from opreduce.cpp.tokens import BRACKETS, Span, arguments, without_literals
 
 __all__ = ["Item", "Kind", "closing", "outline", "whole"]
 
-_BETWEEN_ITEMS = re.compile(r"[\s;]*(?:(?:public|private|protected)\s*:(?!:)[\s;]*)*")
+_ITEM_START = re.compile(r"[\s;]*(?:(?:public|private|protected)\s*:(?!:)[\s;]*)*(?P<word>\w*)")
 _STOP = re.compile(r"[({;}]")
 _STOP_OR_CLOSE = re.compile(r"[(){};]")
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_"
-_NAMESPACE = re.compile(r"\s*(?:(?:inline\s+)?namespace\b\s*(?P<name>[\w:\s]*?)|(?P<extern>extern))\s*$")
+_NAMESPACE = re.compile(
+    r"\s*(?:(?:inline\s+)?namespace\b(?:[\w\s]*::)*\s*(?:inline\s+)?(?:(?P<name>\w+)(?:\s[\w\s]*)?)?|(?P<extern>extern)\s*)$"
+)
+_STATEMENTS = re.compile(r"[;{}]")
+_PASSES_ON = re.compile(r"\w+\(\s*\w+\s*,\s*\w+\s*\)")  # `#define JOIN(a, b) PASTE(a, b)`
 _GOES_ON = re.compile(r"\s{0,79}[{.]")  # after a macro's call
 _TRY = re.compile(r"\btry\s*$")  # of a function whose whole body is a try block
 _HANDLER = re.compile(r"\s*catch\s*\([^{};]*\{")
@@ -100,6 +104,7 @@ class _Place(NamedTuple):
     scope: str = ""
     is_local: bool = False
     in_class: bool = False
+    has_c_linkage: bool = False
 
 
 @dataclass(slots=True)
@@ -125,6 +130,17 @@ class _Expander:
             return []
         return [macro for macro in self.program.macros(name, self.file, offset) if macro.parameters is not None]
 
+    def holds_statements(self, name: str, offset: int) -> bool:
+        return any(_STATEMENTS.search(macro.body) for macro in self._plain_macros(name, offset))
+
+    def other_spellings(self, name: str, offset: int) -> list[str]:
+        """The single words that the name may be a macro for."""
+        return [macro.body for macro in self._plain_macros(name, offset) if macro.body.isidentifier()]
+
+    def _plain_macros(self, name: str, offset: int) -> list[Macro]:
+        macros = self.program.macros(name, self.file, offset) if name in self.program.macro_names else []
+        return [macro for macro in macros if macro.parameters is None]
+
     def expansions(self, macros: list[Macro], values: list[str], before: str) -> list[str]:
         bodies = [body for body in dict.fromkeys(macro.substitute(values) for macro in macros) if body is not None]
         self.budget -= sum(map(len, bodies)) + len(before) + 16
@@ -148,15 +164,23 @@ class _Splitter:
         self._position, bare = start, self._text.bare
         while True:
             if not self._draft.head:
-                gap = _BETWEEN_ITEMS.match(bare, self._position, end)
-                self._position = gap.end() if gap else self._position
-                self._draft = _Draft(self._position, self._position)
+                self._begin_item(end)
             stop = _STOP.search(bare, self._position, end)
             if stop is None:
                 self._draft.head += bare[self._position : end]
                 self._draft.expanded += self._text.code[self._draft.rest : end]
                 return self._draft
             self._read_up_to(stop.start(), end)
+
+    def _begin_item(self, end: int) -> None:
+        """A macro without parameters that holds whole statements is an item of its own."""
+        while start := _ITEM_START.match(self._text.bare, self._position, end):
+            self._position = start.start("word")
+            self._draft = _Draft(self._position, self._position)
+            if not self._expander.holds_statements(start["word"], self._span()[1]):
+                return
+            self._position = start.end()
+            self._add(Declared(Kind.CALL), self._code(), is_local=False)
 
     def _read_up_to(self, stop: int, end: int) -> None:
         bare = self._text.bare
@@ -193,13 +217,13 @@ class _Splitter:
 
     def _read_braces(self, piece: str, opening: int, end: int) -> None:
         place, draft = self._place, self._draft
-        if namespace := _NAMESPACE.match(draft.head):
-            name = (namespace["name"] or "").rpartition(":")[2].strip()
-            is_unnamed = not name and not namespace["extern"]
-            self._split_block(opening, _Place(place.items, name or place.scope, place.is_local or is_unnamed))
+        head = Head(draft.head)
+        if namespace := _NAMESPACE.match(head.plain):
+            name, is_extern = namespace["name"] or "", bool(namespace["extern"])
+            is_local = place.is_local or not (name or is_extern)
+            self._split_block(opening, _Place(place.items, name or place.scope, is_local, has_c_linkage=is_extern))
             draft.head = ""
             return
-        head = Head(draft.head)
         if head.opens_class:
             self._split_block(opening, _Place(draft.members, place.scope, place.is_local, in_class=True))
         elif head.opens_function:
@@ -221,6 +245,8 @@ class _Splitter:
         """Reads the draft again, with each variant of the macro in the call's place, and goes on from the first."""
         draft, items, call = self._draft, self._place.items, self._span()
         values, _ = arguments(self._text.code, opening) or ([], 0)
+        if all(_PASSES_ON.fullmatch(macro.body) for macro in macros):  # the inner macro may paste what they stand for
+            values = [min(self._expander.other_spellings(value, call[1]), default=value) for value in values]
         before = draft.expanded + self._text.code[draft.rest : name_start]
         count, unfinished = len(items), []
         for code in self._expander.expansions(macros, values, before):
@@ -231,14 +257,19 @@ class _Splitter:
         if len(unfinished) > 1 and len(items) > count:
             # The variants' items are all listed, so the call must not be rewritten from them.
             items.append(Item(self._expander.file, Kind.OTHER, "", "", *call))
-        first = unfinished[0]
+        first, *others = unfinished
+        for code in (other.expanded for other in others if "=" in other.head or "{" in other.head):
+            items.append(Item(self._expander.file, Kind.UNKNOWN, code, without_literals(code), *call))
         draft.head = first.head + " " if first.head.strip() else ""
-        draft.expanded, draft.rest = first.expanded, self._position
+        draft.expanded, draft.members, draft.rest = first.expanded, first.members, self._position
 
     def _finish(self, head: Head, body: int | None = None) -> None:
         text, in_class = self._code(), self._place.in_class
         has_members = bool(self._draft.members)
         declared = head.declares(text.bare, has_body=body is not None, has_members=has_members, in_class=in_class)
+        if spellings := self._expander.other_spellings(declared.names[0] if declared.names else "", self._span()[1]):
+            is_class = declared.kind is Kind.CLASS  # perhaps `struct S FINAL {`
+            declared = Declared(Kind.UNKNOWN) if is_class else declared._replace(names=(*declared.names, *spellings))
         is_local = "static" in head.words or ("inline" in head.words and not self._expander.file.is_header)
         self._add(declared, text, is_local and not in_class, None if self._text.call else body)
 
@@ -248,6 +279,7 @@ class _Splitter:
         item.names, item.owner, item.members = declared.names, declared.owner, draft.members
         item.scope = declared.owner if declared.owner in self._expander.program.namespaces else place.scope
         item.is_local = place.is_local or is_local
+        item.has_c_linkage = place.has_c_linkage or text.code.startswith('extern "C"')
         place.items.append(item)
         draft.head = ""
 

@@ -18,7 +18,7 @@ __all__ = ["CXX_SUFFIXES", "File", "Program"]
 INCLUDE_DEPTH_LIMIT = 200
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 
-_NAMESPACE = re.compile(r"namespace\s[\w\s:]{0,200}?(\w+)\s*\{")
+_NAMESPACE = re.compile(r"namespace\s(?:[\w\s]*::)*\s*(\w+)\s*\{")
 
 
 class Program:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from opreduce.cpp.file import File
 from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item, Kind, without_declared
+from opreduce.cpp.linkage import quoted_names, undeclared_names
 from opreduce.cpp.lookup import Lookup
 from opreduce.cpp.members import Members, class_code
 from opreduce.cpp.mentions import Mentions
@@ -22,7 +23,7 @@ from opreduce.cpp.specializations import Uses, needed_classes
 from opreduce.cpp.startup import Startup
 from opreduce.cpp.tokens import WORD, without_spans
 from opreduce.cpp.type_names import TypeNames
-from opreduce.cpp.unnamed import used_unnamed
+from opreduce.cpp.unnamed import always_used, operators_without_class, used_unnamed
 from opreduce.cpp.worklist import Worklist
 
 _DECLARATIONS = (Kind.PROTOTYPE, Kind.FORWARD, Kind.VARIABLE, Kind.FUNCTION)
@@ -65,9 +66,10 @@ class Reach:
         for item in used_unnamed(self._index, self._startup, rules.whole_files):
             name = rules.name_of_call(item) if item.kind is Kind.CALL else None
             self._work.add_after(name or item.file, item, None)
-        for item in self._index.top_level:
-            if self._index.has_unknown_owner(item) and not item.file.is_header:
-                self._work.add(item, None)
+        for cause, item in operators_without_class(self._index):
+            self._work.add_after(cause, item, None)
+        for item in always_used(self._index):
+            self._work.add(item, None)
 
     def add_roots(self, items: Iterable[Item] = (), names: Iterable[str] = ()) -> None:
         """Follow these items, and whatever has one of these names, wherever it is."""
@@ -106,8 +108,9 @@ class Reach:
         self._work.release(item)
         if item.file.is_cxx or item.file.path.endswith(_CXX_DIALECTS):
             self._follow_cxx(item)
+            self._follow_symbols(quoted_names(item), item)
         else:
-            self._follow_c_or_assembly(item)
+            self._follow_symbols(WORD.findall(_PASTED_IN_ASSEMBLY.sub(" ", item.bare)), item)
 
     def _keep(self, source: File, first: Item) -> None:
         self.kept[source] = first
@@ -119,7 +122,7 @@ class Reach:
     def _follow_cxx(self, item: Item) -> None:
         words = self._mentions.of(class_code(item) if item.kind is Kind.CLASS else self._own_code(item), item.file)
         # The declarations of these names are not known, so each may be linked to any definition.
-        undeclared = words if item.is_whole_file else self._mentions.included_in(item)
+        undeclared = words if item.is_whole_file else self._mentions.included_in(item) | undeclared_names(item)
         words |= undeclared
         for word in sorted(words - self.mentioned):
             self._note(word)
@@ -131,11 +134,12 @@ class Reach:
         if item.kind is Kind.CLASS:
             self._follow_members(item)
 
-    def _follow_c_or_assembly(self, item: Item) -> None:
-        for name in WORD.findall(_PASTED_IN_ASSEMBLY.sub(" ", item.bare)):
+    def _follow_symbols(self, names: list[str], user: Item) -> None:
+        """C, assembly and `dlsym` know only names without a namespace."""
+        for name in names:
             for target in self._index.named.get(name, ()):
-                if self._index.is_linkable(target) and not target.scope:
-                    self._work.add(target, item)
+                if name in target.names and self._index.is_linkable(target) and self._index.is_global(target):
+                    self._work.add(target, user)
 
     def _own_code(self, item: Item) -> str:
         """The item's code without its own name, and without its parts, which now wait for their triggers."""

@@ -8,12 +8,13 @@ from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.tokens import WORD
 
 _OPENING = re.compile(r"namespace\s[\w\s:]+\{")
-_IMPORT = re.compile(r"using\s[\w\s:]+;|namespace\s+\w+\s*=[^;]*|inline\s+namespace\s+\w+")
+_IMPORT = re.compile(r"using\s[\w\s:]+;|namespace\s+\w+\s*=[^;]*|inline\s+namespace\s+\w+|::\s*inline\s+\w+")
 _TYPES = (Kind.CLASS, Kind.FORWARD, Kind.ALIAS)
 
 
 class Scopes:
     def __init__(self, index: Index) -> None:
+        self._index = index
         self._found_by_argument = _found_by_argument(index.top_level)
         self._files_inside = Counter[str]()
         # What a header or a macro imports from, any file may use.
@@ -30,6 +31,8 @@ class Scopes:
     def can_name(self, target: Item, user: Item, words: set[str]) -> bool:
         """`words` are those that the user mentions."""
         if target.scope in self._open or target.scope in words or self._files_inside[target.scope] & user.file.bit:
+            return True
+        if self._index.is_global(target):
             return True
         return target.scope in self._found_by_argument and target.kind not in _TYPES
 

@@ -7,6 +7,7 @@ from operator import or_
 from opreduce.cpp.heads import Head
 from opreduce.cpp.index import Index
 from opreduce.cpp.item import Item, Kind, with_members, without_declared
+from opreduce.cpp.macros import DEPTH_LIMIT
 from opreduce.cpp.mentions import Mentions
 from opreduce.cpp.tokens import WORD
 from opreduce.cpp.type_names import TypeNames, types_named_by
@@ -39,6 +40,7 @@ class Startup:
         self._index, self._mentions, self._types = index, mentions, types
         self._macros_with_effect = mentions.macros_with(_has_effect)
         self._plain: dict[Item, bool] = {}
+        self._depth = 0
         attributes = mentions.macros_with(_FOR_THE_LOADER.search)
         # An attribute on one declaration counts for all of that name.
         self._marked = {one.name for one in (*index.top_level, *index.members) if _is_marked(one, attributes)}
@@ -82,13 +84,15 @@ class Startup:
 
     def _is_plain(self, item: Item) -> bool:
         """Whether no code runs to make this variable, or to make and destroy a value of this type."""
-        if item not in self._plain:
+        if item not in self._plain and self._depth < DEPTH_LIMIT:
             self._plain[item] = False  # should it depend on itself
+            self._depth += 1
             if item.kind is Kind.CLASS:
                 self._plain[item] = self._is_plain_class(item)
             else:
                 self._plain[item] = self._has_plain_type(item) and self._has_constant_value(item)
-        return self._plain[item]
+            self._depth -= 1
+        return self._plain.get(item, False)
 
     def _is_plain_class(self, owner: Item) -> bool:
         for member in owner.members:

@@ -42,11 +42,12 @@ def types_named_by(item: Item) -> list[str]:
     head = Head(item.head)
     if item.kind is Kind.CLASS:
         bases = _BASES.search(head.declaration)
-        text = bases[1] if bases else ""
-    elif "using" in head.words:
-        text = head.plain.partition("=")[2]
-    else:
-        text = re.sub(
-            rf"(?:\w+\s*::\s*)*\b(?:{'|'.join(map(re.escape, item.names))})\s*(?=[\[,:]|$)", " ", head.declaration
-        )
+        return _names_in(bases[1]) if bases else []
+    if "using" in head.words:
+        return _names_in(head.plain.partition("=")[2])
+    names = _names_in(head.declaration)
+    return names[:1] + [name for name in names[1:] if name.rpartition("::")[2] not in item.names]
+
+
+def _names_in(text: str) -> list[str]:
     return ["".join(name.split()) for name in _QUALIFIED_NAME.findall(_SPECIFIERS.sub(" ", text))]

@@ -129,6 +129,89 @@ CASES = {
         "main.cc": "enum Mode { kFast };\nvoid used() {}\nvoid F(int x) { used(); } void F() {}\n"
         "void Root() { F(kFast); }",
     },
+    "an alias, and a label for the assembler": {
+        "a.cc": 'extern "C" { static void used_a() {} void First() __attribute__((alias("used_a"))); }',
+        "b.cc": 'namespace x { void used_b() {} void unused() {} }\nextern "C" void used_c() {}',
+        "main.cc": 'void First(); void Second() asm("_ZN1x6used_bEv");\n'
+        'void Root() { First(); Second(); __asm__ volatile("call used_c"); }',
+    },
+    "C linkage inside a namespace, for C++, for assembly and for dlsym": {
+        "a.cc": 'namespace x { extern "C" void used_a() {} extern "C" { void used_b() {} void used_c() {} } }',
+        "b.cc": "namespace x { void unused() {} }",
+        "main.S": "call used_b",
+        "main.cc": 'extern "C" void used_a(); void Root() { used_a(); Load("used_c"); Load("unused"); }',
+    },
+    "declarations in a block, and of a friend": {
+        "a.cc": "int used_a() {} void used_b() {} struct A; int used_c(A) {} void unused() {}",
+        "main.cc": "struct A { friend int used_c(A); };\n"
+        "void Root() { extern int used_a(); void used_b(); used_b(); return used_a() + used_c(A()); }",
+    },
+    "hooks in a header, which another library finds by their argument": {
+        "a.h": "void used_a(); void used_b(); void unused(); struct A {}; struct B {};\n"
+        "inline void to_json(json& j, const A& a) { used_a(); } inline void from_json(json& j, B& b) { unused(); }\n"
+        "template <class H> H AbslHashValue(H h, const A& a) { used_b(); }",
+        "a.cc": "void used_a() {} void used_b() {} void unused() {}",
+        "main.cc": '#include "a.h"\nvoid Root() { json j = A(); }',
+    },
+    "a function that only another library's C code calls": {
+        "main.cc": 'void used() {}\nextern "C" void OnError() { used(); }\nvoid Root() {}',
+    },
+    "an operator with no operand of the program's classes": {
+        "a.h": "enum Mode { kFast }; Mode operator|(Mode, Mode); enum Idle {}; Idle operator~(Idle);\n"
+        "lib::Out& operator<<(lib::Out&, lib::Shape);",
+        "a.cc": '#include "a.h"\nstatic void used() {} Mode operator|(Mode, Mode) { used(); }',
+        "b.cc": '#include "a.h"\nstatic void used_too() {} lib::Out& operator<<(lib::Out&, lib::Shape) { used_too(); }',
+        "c.cc": '#include "a.h"\nstatic void unused() {} Idle operator~(Idle) { unused(); }',
+        "main.cc": '#include "a.h"\nvoid Root() { Use(kFast | kFast); out << shape; }',
+    },
+    "a class that a macro makes, with the semicolon after the call": {
+        "main.cc": "void used() {} void unused() {}\n"
+        "#define MAKE(n) struct n { void Run() { used(); } void Idle() { unused(); } }\n"
+        "MAKE(A);\nvoid Root() { A().Run(); }",
+    },
+    "a macro without parameters that defines a function": {
+        "main.cc": "void used() {} void unused() {}\n#define DEFINE void Run() { used(); }\n"
+        "DEFINE\nstatic void Idle() { unused(); }\nvoid Root() { Run(); }",
+    },
+    "a macro whose second definition makes a call": {
+        "main.cc": "int used() {}\n#if WHO_KNOWS\n#define MAKE(n) int n = 0\n#else\n#define MAKE(n) int n = used()\n"
+        "#endif\nMAKE(x);\nvoid Root() {}",
+    },
+    "constraints, and other words before a function's name": {
+        "main.cc": "void used_a() {} void used_b() {} void used_c() {} void used_d() {} void used_e() {}\n"
+        "template <class T> requires (sizeof(T) > 1) void A(T) { used_a(); }\n"
+        "template <class T> void B(T) requires requires (T t) { t.x; } { used_b(); }\n"
+        "template <class T> requires requires (T t) { t.x; } void C(T) { used_c(); }\n"
+        "int (*D())(int) { used_d(); }\nvoid LIBRARY_ALIGNED(8) E() { used_e(); }\n"
+        "void Root() { A(1); B(1); C(1); D(); E(); }",
+    },
+    "namespaces with attributes, and a using-declaration": {
+        "a.h": 'namespace a __attribute__((visibility("hidden"))) { void used_a(); void unused(); }\n'
+        "namespace b::inline v1 LIBRARY_HIDDEN { void used_b(); }",
+        "a.cc": "namespace [[deprecated]] a { void used_a() {} void unused() {} } namespace b::v1 { void used_b() {} }",
+        "main.cc": '#include "a.h"\nusing a::used_a;\nvoid Root() { used_a(); b::used_b(); }',
+    },
+    "a type that nests deeper than is followed": {
+        "main.cc": "void used() {}\nstruct S0 { void (*f)(); };"
+        + "".join(f"struct S{n + 1} {{ S{n} inner; }};" for n in range(1000))
+        + "S1000 deep = {used}; void Root() {}",
+    },
+    "a header's default for a macro, which another header sets first": {
+        "a.h": "#ifndef HOOK\n#define HOOK()\n#endif\ninline void Run() { HOOK(); }",
+        "b.h": "inline void used() {} inline void unused() {}\n#define HOOK() used()",
+        "main.cc": '#include "b.h"\n#include "a.h"\nvoid Root() { Run(); }',
+    },
+    "definitions whose names a macro gives": {
+        "a.cc": "static void used_a() {} static void used_b() {}\n#define Run RealRun\nvoid Run() { used_a(); }\n"
+        "#define PASTE(a, b) a##b\n#define JOIN(a, b) PASTE(a, b)\n#define PREFIX avx_\n"
+        "void JOIN(PREFIX, run)() { used_b(); }",
+        "main.cc": "void RealRun(); void avx_run(); void used_c() {}\n#define FINAL final\n"
+        "struct A FINAL { void Go() { used_c(); } };\nvoid Root() { RealRun(); avx_run(); A().Go(); }",
+    },
+    "a replacement for operator new": {
+        "a.cc": "static void used() {} void* operator new(size_t) { used(); }",
+        "main.cc": "void Root() {}",
+    },
 }
 
 
