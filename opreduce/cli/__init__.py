@@ -32,8 +32,8 @@ COMMANDS = {
     "torch check": "list what a selection lacks for the given models, traces or dumps",
     "torch scan": "say which C++ registrations a selection keeps",
     "tf op-defs": "write the C++ op structs of a TensorFlow pluggable device",
-    "tf select": "write TensorFlow's ops_to_register.h for the given graphs",
-    "tf check": "list what an ops_to_register.h lacks for the given graphs",
+    "tf select": "write an op resolver for LiteRT or TFLite Micro, or TensorFlow's ops_to_register.h",
+    "tf check": "list what an op resolver or an ops_to_register.h lacks for the given models",
 }
 
 

@@ -1,22 +1,20 @@
 import argparse
 
-from opreduce.api.tf import select
+from opreduce.api.tf import KINDS, select
 from opreduce.cli.output import add_plan_arguments, finish
+from opreduce.cli.tf_arguments import add_model_arguments, model_options
 
-EXAMPLE = "opreduce tf select saved_model/ frozen.pb -o tensorflow/core/framework/ops_to_register.h"
+EXAMPLE = "opreduce tf select model.tflite --kind micro_op_resolver.h --tflite_root tflite-micro"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_arguments(parser)
     add = parser.add_argument
-    add("graphs", nargs="+", metavar="GRAPH", help="a GraphDef or a SavedModel, binary or text")
-    add("-o", "--output", default="ops_to_register.h", metavar="FILE", help="the header (default: %(default)s)")
-    add("--kernels", metavar="FILE", help='JSON, [["Op", "KernelClass"], ...]: keep only these kernels')
-    add("--keep", action="append", default=[], metavar="OP", help="also keep this op")
-    add("--no_lowering", action="store_true", help="leave out the ops that a session lowers control flow and calls to")
+    add("-o", "--output", metavar="FILE", help="the file to write (default: the name of its kind)")
+    add("--kind", choices=KINDS, help="for TFLite Micro, LiteRT or TensorFlow (default: by the models and the output)")
+    add("--keep", action="append", default=[], metavar="OP", help="also keep this TensorFlow op")
     add_plan_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    return finish(
-        select(args.graphs, args.output, kernels=args.kernels, keep=args.keep, lowering=not args.no_lowering), args
-    )
+    return finish(select(args.graphs, args.output, kind=args.kind, keep=args.keep, **model_options(args)), args)

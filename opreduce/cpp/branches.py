@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from opreduce.core.errors import InputError
 from opreduce.cpp.conditions import Truth, both, either, negated
-from opreduce.cpp.tokens import Directive, Source, Span
+from opreduce.cpp.tokens import Directive, Source, Span, without_spans
 
 NESTING_LIMIT = 256
 
@@ -69,3 +69,10 @@ class Branches:
     def at(self, offset: int) -> tuple[Directive, ...]:
         """The directive that opens each enclosing branch, outermost first."""
         return self._openings[bisect_right(self._offsets, offset) - 1]
+
+
+def live_code(source: Source) -> tuple[str, list[Directive]]:
+    """The code and the directives outside `#if 0`. No other condition is evaluated."""
+    walk = BranchWalk(source, lambda opening: False if (opening.keyword, opening.rest) == ("if", "0") else None)
+    directives = [directive for directive in walk if walk.branch.taken is not False]
+    return without_spans(source.code, walk.hidden), directives

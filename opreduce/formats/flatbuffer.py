@@ -79,6 +79,7 @@ class Flatbuffer:
     def _vector(self, start: int, item_size: int) -> tuple[int, int]:
         """Where the items begin, and how many there are."""
         self._check(start, 4)
+        self._pages.touch(start)
         count = _U32(self.data, start)[0]
         self._check(start + 4, count * item_size)
         return start + 4, count
@@ -86,7 +87,6 @@ class Flatbuffer:
     def _string(self, start: int) -> str:
         text = self._strings.get(start)
         if text is None:
-            self._pages.touch(start)
             first, length = self._vector(start, 1)
             self._charge(length)
             text = self._strings[start] = self.data[first : first + length].decode(errors="backslashreplace")

@@ -9,10 +9,11 @@ from opreduce.core.files import MIB
 from opreduce.formats.mapped import Bytes, Pages
 from opreduce.formats.protobuf import Message, WireError
 
-# By field name: its number, and the schema of its message or None for a string.
+# By field name: its number, and the schema of its message None for a string, or ENUM.
 Schema = Mapping[str, tuple[int, "Schema | None"]]
 # By field name: its strings or messages. A field that the file leaves out has no entry.
 Record = dict[str, list[Any]]
+ENUM: Schema = {}  # its values are read as text: a name, or in a binary file a number
 
 DEPTH_LIMIT = 100
 STRING_LIMIT = 1 << 16  # of a string that is read
@@ -55,6 +56,9 @@ def _binary_record(message: Message, schema: Schema, pages: Pages) -> Record:
     data = message.data
     pages.touch(message.span[0])
     for name, (number, inner) in schema.items():
+        if inner is ENUM:
+            record[name] = list(map(str, message.integers(number)))
+            continue
         for start, end in message.spans(number):
             if not inner and end - start > STRING_LIMIT:
                 raise WireError("a string is too long")
@@ -78,11 +82,11 @@ class _TextReader:
 
     def read(self) -> Record:
         while (token := _TOKEN.match(self._data, self._position)) and token.lastindex:
-            name, opening, string, _, closing, word, other = token.groups()
+            name, opening, string, bare, closing, word, other = token.groups()
             self._position = token.end()
             self._pages.touch(self._position)
             if name:
-                self._field, self._has_value = name.decode(), False
+                self._take_name(name.decode(), bare, is_field=b":" in token[0] or bool(opening))
             if other in _STRING_PARTS:
                 string = self._rest_of_string(other)
             if string is not None:
@@ -97,6 +101,17 @@ class _TextReader:
             self._position = len(self._data)
             raise self._error("a brace is still open at the end")
         return self._record
+
+    def _take_name(self, name: str, bare: bytes | None, is_field: bool) -> None:
+        """A name starts a field, or is one of a list of enum values."""
+        is_listed = not is_field and self._is_enum()
+        if not is_listed:
+            self._field, self._has_value = name, False
+        if self._is_enum() and (is_listed or bare):
+            self._record.setdefault(self._field, []).append(bare.decode() if bare else name)
+
+    def _is_enum(self) -> bool:
+        return self._field in self._schema and self._schema[self._field][1] is ENUM
 
     def _add_string(self, string: bytes) -> None:
         if self._field not in self._schema:

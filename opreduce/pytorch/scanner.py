@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from opreduce.core.errors import InputError
 from opreduce.core.file_kinds import refuse_foreign
 from opreduce.core.files import StrPath, read_source
-from opreduce.cpp.branches import BranchWalk
+from opreduce.cpp.branches import live_code
 from opreduce.cpp.macros import ExpansionLimitError, Macros
-from opreduce.cpp.tokens import Directive, Source, includes, without_literals, without_spans
+from opreduce.cpp.tokens import Directive, Source, includes, without_literals
 
 SUFFIXES = (".cpp", ".cc", ".cxx", ".cu", ".mm", ".hip", ".h", ".hpp", ".cuh")
 _VARIANT_LIMIT = 100
@@ -102,16 +102,9 @@ class _Headers:
         return self._known[folder, name]
 
 
-def _live(source: Source) -> tuple[str, list[Directive]]:
-    """The code and the directives outside `#if 0`. No other condition is evaluated."""
-    walk = BranchWalk(source, lambda opening: False if (opening.keyword, opening.rest) == ("if", "0") else None)
-    directives = [directive for directive in walk if walk.branch.taken is not False]
-    return without_spans(source.code, walk.hidden), directives
-
-
 def _expanded(source: Source, headers: _Headers) -> str:
     """The code with each macro's expansion on the line of its use."""
-    code, directives = _live(source)
+    code, directives = live_code(source)
     included = dict(includes(source))
     bare = without_literals(code)
     macros = Macros(_OWN_MACRO)

@@ -24,7 +24,7 @@ class OpDef(NamedTuple):
 
 
 class Registered(NamedTuple):
-    """None is all of them."""
+    """None is all of them. Names have no spaces."""
 
     ops: frozenset[str] | None
     kernels: frozenset[str] | None

@@ -5,26 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from opreduce.core.errors import counted
 from opreduce.core.files import StrPath
 from opreduce.core.generated import cpp_string, generated_file
-from opreduce.core.needs import Need, Needs, Origin
+from opreduce.core.needs import Needs
 from opreduce.core.plan import Decision, Finding, OutputKind, Plan
 from opreduce.tensorflow.ops import DOMAIN, Registered
 
 KernelClasses = Mapping[str, set[str]]
 
 _HEADER = OutputKind("an ops_to_register.h", mark=r"^#ifndef OPS_TO_REGISTER\s+#define OPS_TO_REGISTER\b")
-_ALWAYS = ("NoOp", "_Recv", "_Send")
 _GRADIENT = "SymbolicGradient"
-# A session replaces these ops by others before it runs a graph.
-_CALL = ("Identity", "IdentityN")
-_LOWERED_TO = {
-    "PartitionedCall": _CALL,
-    "If": ("Switch", "Merge", *_CALL),
-    "Case": ("_SwitchN", "Merge", *_CALL),
-    "While": ("Enter", "Exit", "LoopCond", "Merge", "NextIteration", "Switch", *_CALL),
-}
-_RUNTIME_CLASSES = {
-    op: op.lstrip("_").removesuffix("Op") + "Op" for ops in (_ALWAYS, *_LOWERED_TO.values()) for op in ops
-}
 
 _SAME_NAME = """
 // The preprocessor decides where a class name has spaces, so they do not count.
@@ -41,6 +29,8 @@ _OPS = """
 constexpr bool ShouldRegisterOp(const char* op) {
   constexpr const char* ops[] = {
 %s  };
+  // oneDNN swaps these in for ordinary ops. Only their kernels take room.
+  if (op[0] == '_' && op[1] == 'M' && op[2] == 'k' && op[3] == 'l') return true;
   for (const char* one : ops) {
     if (OpreduceSameName(op, one)) return true;
   }
@@ -62,17 +52,14 @@ constexpr bool ShouldRegisterOpKernel(const char* kernel) {
 
 
 class OpsToRegister:
-    def __init__(self, needs: Needs, classes: KernelClasses | None, lowering: bool) -> None:
-        added = [Need(DOMAIN, op, None, Origin("every build")) for op in _ALWAYS]
-        for need in needs if lowering else ():
-            origin = need.origin._replace(detail=f"the lowering of {need.origin.detail or need.op}")
-            lowered = _LOWERED_TO.get(need.op.removeprefix("Stateless").removeprefix("Stateful"), ())
-            added += [Need(DOMAIN, op, None, origin) for op in lowered]
-        self._needs = {need.op: need for need in sorted(needs | Needs(added), key=lambda need: need.op)}
-        self._classes = {need.op: {_RUNTIME_CLASSES[need.op]} for need in added}
-        for op, kernels in (classes or {}).items():
-            self._classes.setdefault(op, set()).update(kernels)
-        self._has_classes = classes is not None
+    def __init__(self, needs: Needs, known: KernelClasses, given: Sequence[KernelClasses]) -> None:
+        """`known` has the classes that are the same in every TensorFlow, and `given` those of the user's."""
+        self._needs = {op: needs.of(DOMAIN, op)[0] for op in sorted({need.op for need in needs})}
+        self._classes: dict[str, set[str]] = {}
+        for table in (known, *given):
+            for op, kernels in table.items():
+                self._classes.setdefault(op, set()).update(kernels)
+        self._has_classes = bool(given)
         self._unclassed = [op for op in self._needs if op not in self._classes]
         self._cuts_kernels = self._has_classes and not self._unclassed
 
@@ -93,9 +80,10 @@ class OpsToRegister:
 
     def warnings(self) -> Iterator[str]:
         if not self._has_classes:
-            yield "every kernel stays, because only TensorFlow knows their class names. Pass them with --kernels."
+            yield "every kernel stays, because only TensorFlow knows their class names. Name one with --python."
         elif self._unclassed:
-            yield f"every kernel stays, because --kernels has no class for {', '.join(self._unclassed[:10])}."
+            ops = ", ".join(self._unclassed[:10])
+            yield f"every kernel stays, because there is no class for {ops}. Add them with --kernels or --python."
         if _GRADIENT in self._needs:
             yield f"{_GRADIENT} makes nodes at run time. Name the ops of its gradient functions with --keep."
 
@@ -110,23 +98,29 @@ class OpsToRegister:
         return Plan((edit,), decisions, (summary,), tuple(self.warnings()))
 
     def check(self, registered: Registered, path: str) -> Plan:
-        findings, warnings = [], []
-        kernels = {kernel.replace(" ", "") for kernel in registered.kernels or ()}
+        findings, possible, warnings = [], [], []
         for op, need in self._needs.items():
-            problems = []
-            if registered.ops is not None and op not in registered.ops:
-                problems.append(f"is not in {path}")
-            elif registered.kernels is not None:
-                missing = sorted(one for one in self._classes.get(op, ()) if one.replace(" ", "") not in kernels)
-                problems += [f"needs the kernel {kernel}, which {path} lacks" for kernel in missing]
-            if op == _GRADIENT and not registered.gradients:
-                problems.append(f"needs SHOULD_REGISTER_OP_GRADIENT, which is not true in {path}")
+            problems = list(self._problems(op, registered, path))
             file, place = (need.origin.source, need.origin.detail) if need.origin.detail else ("", need.origin.source)
-            findings += [Finding(f"{op} ({place}) {problem}.", file, 0, {"op": op}) for problem in problems]
+            if need.origin.is_certain:
+                findings += [Finding(f"{op} ({place}) {problem}.", file, 0, {"op": op}) for problem in problems]
+            elif problems:
+                possible.append(op)
+        if possible:
+            warnings.append(f"Grappler may also make ops that {path} lacks: {', '.join(possible)}.")
         if registered.kernels is not None and self._unclassed:
-            warnings.append(
-                f"{path} also cuts kernels. Those of {len(self._unclassed)} ops need --kernels to be checked."
-            )
+            unchecked = counted(len(self._unclassed), "op")
+            warnings.append(f"{path} also cuts kernels. Those of {unchecked} need --python to be checked.")
         verdict = counted(len(findings), "gap") if findings else "nothing is missing"
         summary = (f"Checked {len(self._needs)} ops: {verdict}.",)
         return Plan(summary=summary, warnings=tuple(warnings), findings=tuple(findings))
+
+    def _problems(self, op: str, registered: Registered, path: str) -> Iterator[str]:
+        if registered.ops is not None and op not in registered.ops:
+            yield f"is not in {path}"
+        elif registered.kernels is not None:
+            for kernel in sorted(self._classes.get(op, ())):
+                if kernel.replace(" ", "") not in registered.kernels:
+                    yield f"needs the kernel {kernel}, which {path} lacks"
+        if op == _GRADIENT and not registered.gradients:
+            yield f"needs SHOULD_REGISTER_OP_GRADIENT, which is not true in {path}"

@@ -169,7 +169,7 @@ def test_python_without_tensorflows_libraries_imports_it(cli, monkeypatch):
     (client / "pywrap_tf_session.py").write_text(session)
     monkeypatch.setenv("PYTHONPATH", str(Path("site").resolve()))
     [command] = re.findall(
-        r"^opreduce (.*--python.*)", (DATA.parents[2] / "docs/tensorflow.md").read_text(), re.MULTILINE
+        r"^opreduce (tf op-defs .*--python.*)", (DATA.parents[2] / "docs/tensorflow.md").read_text(), re.MULTILINE
     )
     assert cli(*(sys.executable if word == "venv/bin/python" else word for word in command.split())).status == 0
     monkeypatch.chdir("tfdml/runtime_adapter")

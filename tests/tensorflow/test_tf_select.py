@@ -48,12 +48,12 @@ def field(number, content):
 def test_ops_equal_those_of_tensorflows_tool(path):
     theirs = {op for op, _ in ANSWERS[path]["tool"]}
     assert ops(path, lowering=False) == theirs
-    assert theirs <= ops(path) <= theirs | LOWERED
+    assert theirs <= ops(path, grappler=False) <= theirs | LOWERED
 
 
 @pytest.mark.parametrize("path", [path for path in ANSWERS if "ran" in ANSWERS[path]], ids=lambda path: path.name)
 def test_header_has_every_op_and_kernel_that_a_session_ran(path):
-    plan = tf.select(path, kernels=saved("kernels.json", json.dumps(ANSWERS[path]["tool"])))
+    plan = tf.select(path, kernels=saved("kernels.json", json.dumps(ANSWERS[path]["tool"])), grappler=False)
     selected = {(one.subject, kernel) for one in plan.decisions for kernel in one.facts["kernels"]}
     always_registered = {("_Arg", "ArgOp"), ("_Retval", "RetvalOp")}
     assert set(map(tuple, ANSWERS[path]["ran"])) - always_registered <= selected
@@ -64,11 +64,13 @@ def test_header_compiles_and_answers(cli):
     if not shutil.which("g++"):
         pytest.skip("no g++")
     kernels = [*ANSWERS[DATA / "conv.pb"]["tool"], ["Sin", "SinOp"], ["Odd", 'Odd<"??/\\\n>']]
-    result = cli("tf", "select", DATA / "conv.pb", "--kernels", saved("k.json", json.dumps(kernels)), "--keep", "Odd")
+    words = "--kernels", saved("k.json", json.dumps(kernels)), "--keep", "Odd", "--no_grappler"
+    result = cli("tf", "select", DATA / "conv.pb", *words)
     assert result == (0, "Selected 10 ops and their kernels in ops_to_register.h.\n", "")
     program = """#include "ops_to_register.h"
     static_assert(SHOULD_REGISTER_OP("Relu") && SHOULD_REGISTER_OP("_Send"), "");
     static_assert(!SHOULD_REGISTER_OP("Relu6") && !SHOULD_REGISTER_OP("Rel") && !SHOULD_REGISTER_OP_GRADIENT, "");
+    static_assert(SHOULD_REGISTER_OP("_MklNativeConv2D") && !SHOULD_REGISTER_OP("_"), "");
     static_assert(SHOULD_REGISTER_OP_KERNEL("ReluOp<CPUDevice,float >") && !SHOULD_REGISTER_OP_KERNEL("SinOp"), "");
     """
     subprocess.run(
@@ -77,7 +79,7 @@ def test_header_compiles_and_answers(cli):
 
 
 def test_kernels_stay_without_all_their_classes(cli):
-    for words, warning in (((), "Pass them with --kernels"), (("--kernels", "k.json"), "no class for Const")):
+    for words, warning in (((), "Name one with --python"), (("--kernels", "k.json"), "no class for Const")):
         saved("k.json", '[["Relu", "ReluOp"]]')
         assert warning in cli("tf", "select", DATA / "conv.pb", *words).err
         assert "#define SHOULD_REGISTER_OP_KERNEL(clz) true" in Path("ops_to_register.h").read_text()
@@ -86,7 +88,7 @@ def test_kernels_stay_without_all_their_classes(cli):
 def test_gradient_and_function_calls(cli):
     graph = """node { name: "g" op: "SymbolicGradient" } node { name: "c" op: "my_function-1" }
     library { function { signature { name: "my_function-1" } node_def { name: "s" op: "Square" } } }"""
-    assert ops(saved("g.pbtxt", graph)) == {"SymbolicGradient", "Square", "NoOp", "_Recv", "_Send"}
+    assert ops(saved("g.pbtxt", graph), grappler=False) == {"SymbolicGradient", "Square", "NoOp", "_Recv", "_Send"}
     cli("tf", "select", "g.pbtxt")
     assert "SHOULD_REGISTER_OP_GRADIENT true" in Path("ops_to_register.h").read_text()
 
@@ -117,7 +119,7 @@ def test_weights_are_stepped_over_and_meta_graphs_read():
     [
         (b"", "is empty"),
         ((DATA / "loop.pb").read_bytes()[:900], "is cut off"),
-        (b"\x1c\0\0\0TFL3", "TFLite"),
+        (b"PK\3\4", "Keras"),
         ("# nothing\n", "has no nodes"),
         ('node {\n op: "Abs"\n', "g.pb:3: .* a brace is still open"),
         ('node {\n op: "Abs\n}', "g.pb:2: .* a string does not end"),
@@ -156,13 +158,13 @@ def test_dry_run(cli):
 
 def test_check(cli):
     kernels = ANSWERS[DATA / "conv.pb"]["tool"]
-    cli("tf", "select", DATA / "conv.pb", "--kernels", saved("k.json", json.dumps(kernels)))
+    cli("tf", "select", DATA / "conv.pb", "--kernels", saved("k.json", json.dumps(kernels)), "--no_grappler")
 
     def check(graph, *words):
-        return cli("tf", "check", DATA / graph, "--selection", "ops_to_register.h", *words)
+        return cli("tf", "check", DATA / graph, "--selection", "ops_to_register.h", "--no_grappler", *words)
 
     assert check("conv.pbtxt", "--kernels", "k.json") == (0, "Checked 9 ops: nothing is missing.\n", "")
-    assert "need --kernels to be checked" in check("conv.pb").err
+    assert "need --python to be checked" in check("conv.pb").err
     lacking = check("branch.pb")
     assert lacking.status == 1
     assert "Sin (node cond/Sin of cond_true" in lacking.out
@@ -173,12 +175,37 @@ def test_check(cli):
     assert check("conv.pb").status == 2
 
 
+def test_what_grappler_fuses_is_kept_and_checked(cli):
+    graph = saved("g.pbtxt", "".join(f'node {{ op: "{op}" }}' for op in ("Conv2D", "BiasAdd", "MatMul", "Pow")))
+    assert ops(graph) > {"_FusedConv2D", "_FusedMatMul", "Square", "Tile"}  # Tile only through Mul
+    assert "_FusedConv2D" not in ops(DATA / "conv.pb")
+    cli("tf", "select", graph, "--no_grappler")
+    result = cli("tf", "check", graph, "--selection", "ops_to_register.h")
+    assert result.status == 1
+    assert result.out.splitlines() == [
+        "_FusedConv2D (Grappler, from Conv2D and BiasAdd) is not in ops_to_register.h.",
+        "_FusedMatMul (Grappler, from MatMul and BiasAdd) is not in ops_to_register.h.",
+        f"Checked {len(ops(graph))} ops: 2 gaps.",
+    ]
+    assert "Square" in result.err
+
+
+def test_types_of_nodes():
+    def types(path):
+        return {need.op: need.allowed for need in tf.read_graphs(path, with_types=True)}
+
+    assert types(DATA / "text.pbtxt")["Cast"] == {"DT_FLOAT", "DT_INT32"}
+    assert types(DATA / "text.pb")["Cast"] == {"1", "3"}
+    graph = 'node { attr { value { list { type: [DT_HALF, DT_BOOL] i: 1 } } } op: "IdentityN" } node { op: "NoOp" }'
+    assert types(saved("g.pbtxt", graph)) == {"IdentityN": {"DT_HALF", "DT_BOOL"}, "NoOp": None}
+
+
 def test_commands_in_the_docs(cli):
     shutil.copytree(DATA / "dense", "saved_model")
     shutil.copy(DATA / "conv.pb", "frozen.pb")
     saved("ops.pbtxt", "".join(f'op {{ name: "{op}" }}' for op in ops("frozen.pb")))
     page = (DATA.parents[2] / "docs/tensorflow.md").read_text()
-    commands = [command for command in re.findall(r"^opreduce (.*)", page, re.MULTILINE) if "--python" not in command]
+    commands = re.findall(r"^opreduce (?!.*(?:--python|\.tflite))(.*)", page, re.MULTILINE)
     assert len(commands) > 2
     for command in commands:
         assert cli(*shlex.split(command)).status == 0, command

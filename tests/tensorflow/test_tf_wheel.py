@@ -1,5 +1,6 @@
 """Against the real wheel. OPREDUCE_TF_PYTHON is a Python that has tensorflow."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -82,3 +83,34 @@ def test_compile_drops_an_unused_op(python, wheel, tmp_path):
         "-isystem", wheel / "include", wheel / "libtensorflow_framework.so.2", "-o", library)  # fmt: skip
     program = "import sys, tensorflow; print(*(n for n in dir(tensorflow.load_op_library(sys.argv[1])) if 'Demo' in n))"
     assert run(python, "-c", program, library) == "DemoUsed\n"
+
+
+RUN_KERAS_MODEL = """import json, sys, keras, numpy, tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2 as freeze
+from tensorflow.python.tools.selective_registration_header_lib import get_ops_from_nodedef
+layers = keras.layers.Conv2D(4, 3, activation="relu"), keras.layers.Flatten(), keras.layers.Dense(3)
+model = keras.Sequential([keras.Input((8, 8, 3)), *layers])
+function = freeze(tf.function(model).get_concrete_function(tf.TensorSpec([1, 8, 8, 3])))
+open(sys.argv[1], "wb").write(function.graph.as_graph_def().SerializeToString())
+record, options = tf.compat.v1.RunMetadata(), tf.compat.v1.RunOptions(output_partition_graphs=True)
+session = tf.compat.v1.Session(graph=function.graph)
+session.run(function.outputs, {function.inputs[0].name: numpy.ones([1, 8, 8, 3])}, options, record)
+print(json.dumps([get_ops_from_nodedef(node) for part in record.partition_graphs for node in part.node]))
+"""
+
+
+def test_python_gives_each_kernel_that_a_keras_model_runs(python, tmp_path):
+    ran = json.loads(run(python, "-c", RUN_KERAS_MODEL, tmp_path / "model.pb"))
+    plan = tf.select(tmp_path / "model.pb", tmp_path / "ops_to_register.h", python=python)
+    writer.write(plan)
+    kept = read_registration_header(tmp_path / "ops_to_register.h").kernels
+    assert any("FusedConv2D" in op for op, _ in ran)
+    assert {kernel.replace(" ", "") for _, kernel in ran} - kept == {"ArgOp", "RetvalOp"}  # always registered
+    assert not any("double" in kernel for kernel in kept)
+
+
+@pytest.mark.parametrize("name", ["text.pb", "text.pbtxt", "loop.pb", "dense"])
+def test_python_gives_the_kernels_of_tensorflows_tool(python, name, tmp_path):
+    plan = tf.select(DATA / name, tmp_path / "ops_to_register.h", python=python)
+    ours = {(one.subject, kernel) for one in plan.decisions for kernel in one.facts["kernels"]}
+    assert set(map(tuple, json.loads((DATA / "answers.json").read_text())[name]["tool"])) <= ours

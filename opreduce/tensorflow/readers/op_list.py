@@ -1,8 +1,7 @@
-"""TensorFlow's op definitions, from an OpList file or from an installed TensorFlow."""
+"""TensorFlow's op definitions, from an OpList."""
 
 import os
 import re
-import subprocess
 
 from opreduce.core.errors import InputError, excerpt
 from opreduce.core.file_kinds import Reader, refuse_foreign
@@ -22,55 +21,14 @@ _OP: Schema = {
 _KIND = "(?:type|int|float|bool|string|shape|func|tensor)"
 _ATTRIBUTE_TYPE = re.compile(rf"{_KIND}|list\({_KIND}\)")
 
-# Runs in the Python that has TensorFlow. Its libraries register the ops as they load, in a tenth of the time that
-# importing the package takes; the import is for layouts without those libraries.
-_PRINT_OP_LIST = """
-import ctypes, importlib.util, os, sys
-spec = importlib.util.find_spec("tensorflow")
-if spec is None:
-    sys.exit("no module named tensorflow")
-folder = spec.submodule_search_locations[0]
-try:
-    library, *_ = [ctypes.CDLL(os.path.join(folder, name), os.RTLD_LAZY) for name in (
-        "libtensorflow_cc.so.2",
-        "python/lib_pywrap_tensorflow_common.so",
-        "lite/experimental/microfrontend/python/ops/_audio_microfrontend_op.so",
-    )]
-    library.TF_GetAllOpList.restype = ctypes.POINTER(ctypes.c_size_t * 2)
-    content = ctypes.string_at(*library.TF_GetAllOpList().contents)
-except (OSError, AttributeError):
-    from tensorflow.python.client import pywrap_tf_session as session
-    content = session.TF_GetBuffer(session.TF_GetAllOpList())
-sys.stdout.buffer.write(content)
-sys.stdout.flush()
-os._exit(0)
-"""
-
 
 def read_op_list(path: StrPath) -> list[OpDef]:
     refuse_foreign(path, Reader.TF)
     with mapped_model(path) as data:
-        return _op_defs(data, os.fspath(path))
+        return parse_op_list(data, os.fspath(path))
 
 
-def installed_op_list(python: StrPath) -> list[OpDef]:
-    """Starts that Python, and loads its TensorFlow."""
-    where = os.fspath(python)
-    # With -c, a checkout in the current folder would pass for the installed package.
-    program = "import sys\nsys.path[:] = filter(None, sys.path)" + _PRINT_OP_LIST
-    try:
-        result = subprocess.run([where, "-c", program], capture_output=True, stdin=subprocess.DEVNULL)
-    except OSError as error:
-        raise InputError(where, f"cannot be run ({error.strerror}). Name a Python that has TensorFlow.") from None
-    if result.returncode or not result.stdout:
-        cause = ["no output", *result.stderr.decode(errors="replace").strip().splitlines()][-1]
-        raise InputError(
-            where, f"gave no op list ({cause[:200]}). Name a Python that has TensorFlow, or an OpList file."
-        )
-    return _op_defs(result.stdout, where)
-
-
-def _op_defs(data: Bytes, where: str) -> list[OpDef]:
+def parse_op_list(data: Bytes, where: str) -> list[OpDef]:
     ops: dict[str, OpDef] = {}
     for message in read_record(data, {"op": (1, _OP)}, where, _WHAT).get("op", ()):
         op = OpDef(

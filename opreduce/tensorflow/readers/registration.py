@@ -47,7 +47,7 @@ def read_registration_header(path: StrPath) -> Registered:
         end = source.code.find("}", start)
         if macro not in macros or start < 0 or end < 0:
             raise InputError(where, f"has no {macro} in a known form. Pass a generated ops_to_register.h.")
-        return frozenset(_STRING.findall(source.code, start, end))
+        return frozenset(name.replace(" ", "") for name in _STRING.findall(source.code, start, end))
 
     return Registered(
         names("SHOULD_REGISTER_OP", "ShouldRegisterOp("),

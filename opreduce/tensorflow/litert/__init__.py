@@ -1,0 +1,1 @@
+"""Op resolvers for LiteRT and TFLite Micro, from .tflite models."""
