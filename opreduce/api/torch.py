@@ -73,10 +73,11 @@ def select(
     return selection_plan(selection, kinds, [*listed(inputs), *listed(schemas), *listed(op_dependency or ())])
 
 
-def check(selection: StrPath, inputs: Paths) -> Plan:
-    """One finding for each op or dtype that the inputs need and the selection lacks."""
-    selected, parts = read_torch_input(selection), _read_all(listed(inputs))
-    return check_plan(selected, os.fspath(selection), parts, merge(parts))
+def check(selection: Paths, inputs: Paths) -> Plan:
+    """One finding for each op or dtype that the inputs need and the selection lacks. Several selections add up."""
+    selected, parts = _read_all(listed(selection)), _read_all(listed(inputs))
+    together = merge(selected) if len(selected) > 1 else selected[0]
+    return check_plan(together, " + ".join(map(os.fspath, listed(selection))), parts, merge(parts))
 
 
 def scan(sources: Paths, selection: StrPath) -> Plan:

@@ -6,7 +6,7 @@ from opreduce.cli.torch_help import INPUT_HELP
 from opreduce.pytorch.select import selection_text, selection_warnings
 from opreduce.pytorch.selection_files import WRITERS
 
-EXAMPLE = "opreduce torch select model.pte -o selected_operators.yaml -o selected_op_variants.h"
+EXAMPLE = "opreduce torch select model.pte --kind ops_list.txt"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -34,13 +34,17 @@ class Flatbuffer:
         self._vtables: dict[int, tuple[int, ...]] = {}
         self._pages = Pages(data)
 
+    def identifier_at(self, start: int) -> bytes:
+        return self.data[start + 4 : start + 8]
+
     @property
     def identifier(self) -> bytes:
-        return self.data[4:8]
+        return self.identifier_at(0)
 
-    def root(self) -> "Table":
-        self._check(0, 4)
-        return self._table(_U32(self.data, 0)[0])
+    def root(self, start: int = 0) -> "Table":
+        """`start` is where a nested flatbuffer begins."""
+        self._check(start, 4)
+        return self._table(start + _U32(self.data, start)[0])
 
     def damaged(self, cause: str) -> InputError:
         return InputError(self._where, f"is cut off or damaged ({cause}). {self._fix}")

@@ -6,7 +6,7 @@ from opreduce.core.errors import counted
 from opreduce.core.needs import Need
 from opreduce.core.plan import Finding, Plan
 from opreduce.pytorch.dtypes import kernel_dtypes
-from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, dtypes_of, without_overload
+from opreduce.pytorch.ops import EVERY_OVERLOAD, Selection, dtypes_of, is_prim_op, without_overload
 
 
 def check_plan(selection: Selection, path: str, inputs: list[Selection], wanted: Selection) -> Plan:
@@ -26,6 +26,8 @@ def check_plan(selection: Selection, path: str, inputs: list[Selection], wanted:
             findings += _executorch_gaps(name, needs, selection, name in wanted.kernel_keys, path)
             if dtypes := _compute_gaps(needs, covering):
                 computing.append(f"{name} ({', '.join(dtypes)})")
+        elif is_prim_op(name) and name in wanted.kernel_keys:
+            continue
         elif name.endswith(EVERY_OVERLOAD) and others:
             unsettled.append(without_overload(name))
         else:

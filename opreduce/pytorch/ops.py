@@ -12,6 +12,7 @@ EVERY_OVERLOAD = ".*"  # ends the name of a need whose overload is not known
 EVERY_OVERLOAD_NOTE = "# every overload"  # says the same in an op list
 DEFAULT_KEY = "default"  # ExecuTorch's kernel key for every dtype
 OP_NAME = re.compile(r"[A-Za-z_]\w{0,255}::[A-Za-z_]\w{0,255}(?:\.\w{1,255})?", re.ASCII)
+_SYMBOLIC_SIZE = re.compile(r"aten::sym_\w+(?:\.int)?")
 OP_LIMIT = 200_000  # in one list, header or trace; PyTorch has under 5,000
 
 # c10::ScalarType in order, as far as ExecuTorch's tools know it.
@@ -21,7 +22,7 @@ Float8_e4m3fnuz UInt16 UInt32 UInt64"""
 DTYPES = dict(enumerate(_NUMBERED.split()))
 DTYPE_NUMBERS = {name: number for number, name in DTYPES.items()}
 
-SourceKind = Literal["pte", "ptl", "pt2", "list", "selection", "header", "trace", "lazy"]
+SourceKind = Literal["pte", "ptl", "pt2", "list", "kernels", "selection", "header", "trace", "lazy"]
 _Op = TypeVar("_Op")
 
 
@@ -88,6 +89,11 @@ def with_overload(name: str, overload: str) -> str:
 
 def without_overload(name: str) -> str:
     return name.partition(".")[0]
+
+
+def is_prim_op(name: str) -> bool:
+    """Whether ExecuTorch's runtime has the op itself, and no kernel library does."""
+    return name.startswith(("executorch_prim::", "aten::_local_scalar_dense")) or bool(_SYMBOLIC_SIZE.fullmatch(name))
 
 
 def similar_op(name: str, known: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
-"""The four files of a selective build, as text."""
+"""The files of a selective build, as text."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from opreduce.core.generated import cpp_string
@@ -12,6 +13,7 @@ from opreduce.pytorch.ops import (
     EVERY_OVERLOAD,
     EVERY_OVERLOAD_NOTE,
     Selection,
+    is_prim_op,
     key_dtypes,
     without_overload,
 )
@@ -52,7 +54,7 @@ def selected_operators(selection: Selection) -> str:
             "include_all_non_op_selectives": not traced,
             "operators": operators,
             "kernel_metadata": {tag: sorted(dtypes) for tag, dtypes in _tags(selection)},
-            "et_kernel_metadata": keys,
+            **({"et_kernel_metadata": keys} if _is_for_executorch(selection) else {}),  # older torchgen refuses it
             "custom_classes": sorted(selection.custom_classes or ()),
             "build_features": sorted(selection.build_features or ()),
         }
@@ -97,17 +99,44 @@ def op_variants_header(selection: Selection) -> str:
     )
 
 
+def ops_list(selection: Selection) -> str:
+    """The value of EXECUTORCH_SELECT_OPS_LIST. It can hold no comment."""
+    return _text(",".join(selection.by_name()))
+
+
+def functions_yaml(selection: Selection) -> str:
+    """The file for EXECUTORCH_SELECT_OPS_YAML."""
+    return _yaml_file([{"op": name.removeprefix("aten::")} for name in selection.by_name() if not is_prim_op(name)])
+
+
+def prim_ops_header(selection: Selection) -> str:
+    """One prim op stays in any case, because C++ has no empty arrays."""
+    names = list(filter(is_prim_op, selection.by_name())) or ["aten::sym_size.int"]
+    macros = sorted("INCLUDE_" + re.sub(r"[:._]+", "_", name).upper() for name in names)
+    return _text(f"// {_NOTICE}", "#pragma once", "", *(f"#define {macro}" for macro in macros))
+
+
 WRITERS: Mapping[str, Callable[[Selection], str]] = {
-    "root_ops.yaml": root_ops,
-    "selected_operators.yaml": selected_operators,
-    "selected_mobile_ops.h": mobile_ops_header,
+    "ops_list.txt": ops_list,
+    "functions.yaml": functions_yaml,
+    "selected_prim_ops.h": prim_ops_header,
     "selected_op_variants.h": op_variants_header,
+    "selected_operators.yaml": selected_operators,
+    "root_ops.yaml": root_ops,
+    "selected_mobile_ops.h": mobile_ops_header,
 }
 
 
 def open_ops(selection: Selection) -> list[str]:
     """The ops whose overloads are not known."""
     return [without_overload(name) for name in selection.by_name() if name.endswith(EVERY_OVERLOAD)]
+
+
+def _is_for_executorch(selection: Selection) -> bool:
+    """A list does not say whom it is for, but ExecuTorch runs out variants."""
+    if selection.kernel_keys or selection.sources & {"pte", "kernels"}:
+        return True
+    return selection.sources == {"list"} and any(re.search(r"[._]out$", name) for name in selection.by_name())
 
 
 def _kernel_keys(needs: list[Need], recorded: frozenset[str]) -> list[str]:

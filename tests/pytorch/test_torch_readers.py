@@ -8,6 +8,7 @@ import random
 import zipfile
 from pathlib import Path
 
+import flatbuffers
 import pytest
 
 from opreduce.api import torch
@@ -324,3 +325,19 @@ def test_equal_subgraphs_share_a_hash(tmp_path):
 def test_default_is_the_empty_overload(tmp_path):
     path = saved(tmp_path / "ops.yaml", "- quantized::add.default\n- executorch_prim::et_view.default\n")
     assert list(dtypes(path)) == ["executorch_prim::et_view.default", "quantized::add"]
+
+
+def test_bundled_program(tmp_path):
+    builder = flatbuffers.Builder()
+    program = builder.CreateByteVector((DATA / "conv.pte").read_bytes())
+    builder.StartObject(3)
+    builder.PrependUOffsetTRelativeSlot(2, program, 0)
+    builder.Finish(builder.EndObject(), b"BP08")
+    assert dtypes(saved(tmp_path / "m.bpte", bytes(builder.Output()))) == dtypes(DATA / "conv.pte")
+    with pytest.raises(InputError, match="cut off"):
+        read(saved(tmp_path / "m.bpte", bytes(builder.Output()[:-10])))
+
+
+def test_program_cut_off_in_its_weights(tmp_path):
+    with pytest.raises(InputError, match="weights run past its end"):
+        read(saved(tmp_path / "m.pte", (DATA / "conv.pte").read_bytes()[:-4]))

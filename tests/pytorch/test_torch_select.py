@@ -285,3 +285,61 @@ def test_commands_in_the_docs(cli):
     assert len(commands) > 5
     for command in commands:
         assert cli(*shlex.split(command)).status == ("dump.txt" in command), command
+
+
+LIBRARY = """\
+- op: cat.out
+  kernels:
+    - arg_meta: null
+      kernel_name: demo::cat_out
+- func: dim_order_ops::_to_dim_order_copy.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+  dispatch: {CPU: demo::copy_out}
+- op: add.out
+  type_alias: {T0: [Float]}
+  kernels:
+    - {arg_meta: {self: [T0, D0]}, kernel_name: demo::add_out}
+"""
+
+
+def test_check_against_kernel_libraries(cli):
+    words = "torch", "check", DATA / "mixed.pte", "--selection", saved("functions.yaml", LIBRARY)
+    assert [line.partition(": ")[2] for line in cli(*words).out.splitlines()[:-1]] == [
+        "aten::add.out (method forward) needs Half, which functions.yaml lacks.",
+        "aten::mul.out (method forward) is not in functions.yaml.",
+    ]
+    assert cli(*words, "--selection", saved("mine.yaml", "- op: mul.out\n- op: aten::add.out\n")).status == 0
+    assert cli("torch", "select", DATA / "mixed.pte", "-o", "functions.yaml").status == 2
+    assert Path("functions.yaml").read_text() == LIBRARY
+
+
+@pytest.mark.parametrize("kind", ["ops_list.txt", "functions.yaml"])
+def test_executorchs_lists_pass_check_with_or_without_prim_ops(cli, kind):
+    assert [cli("torch", "select", DATA / name, "-o", kind).status for name in ("conv.pte", "delegated.pte")] == [0, 0]
+    assert cli("torch", "check", DATA / "delegated.pte", "--selection", kind).status == 0
+    assert cli("torch", "check", DATA / "conv.pte", "--selection", kind).status == 1
+    assert "which overloads" in cli("torch", "select", DATA / "conv.trace.json", "--kind", kind).err
+
+
+def test_forms_of_executorchs_files(cli, selected):
+    ops = saved("ops.txt", "aten::add.out my::blur.out aten::_local_scalar_dense executorch_prim::et_view.default")
+    assert cli("torch", "select", ops, "--kind", "ops_list.txt").out == (
+        "aten::_local_scalar_dense,aten::add.out,executorch_prim::et_view.default,my::blur.out\n"
+    )
+    assert selected(ops, "--kind", "functions.yaml") == [{"op": "add.out"}, {"op": "my::blur.out"}]
+    assert [cli("torch", "select", ops, "-o", "selected_prim_ops.h").status for _ in range(2)] == [0, 0]
+    assert re.findall("#define (.*)", Path("selected_prim_ops.h").read_text()) == [
+        "INCLUDE_ATEN_LOCAL_SCALAR_DENSE",
+        "INCLUDE_EXECUTORCH_PRIM_ET_VIEW_DEFAULT",
+    ]
+
+
+def test_kernel_keys_are_only_for_executorch(selected):
+    assert "et_kernel_metadata" in selected(saved("ops.txt", "aten::add.out"))
+    for source in (DATA / "mixed.ptl", DATA / "conv.trace.json", saved("ops.txt", "aten::add.Tensor")):
+        assert "et_kernel_metadata" not in selected(source)
+
+
+def test_dependency_graph_as_an_input(cli):
+    result = cli("torch", "select", saved("graph.yaml", "- name: aten::cat\n  depends:\n  - name: aten::narrow\n"))
+    assert result.status == 2
+    assert "is a dependency graph" in result.err

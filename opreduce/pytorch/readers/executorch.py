@@ -1,4 +1,4 @@
-"""ExecuTorch programs (.pte): the kernels that each method calls, with their tensors' dtypes and dim orders."""
+"""ExecuTorch programs (.pte, .bpte): the kernels that each method calls, with their tensors' dtypes and dim orders."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,13 +11,18 @@ from opreduce.formats.mapped import Bytes
 from opreduce.pytorch.ops import DEFAULT_KEY, DTYPES, Selection, checked_name, op_need, with_overload
 
 # Slots and union tags of program.fbs.
-_PLANS = 1
+_PLANS, _SEGMENTS = 1, 4
+_OFFSET, _SIZE = 0, 1
 _NAME, _VALUES, _CHAINS, _OPERATORS, _DELEGATES = 0, 2, 5, 6, 7
 _INSTRUCTIONS = 2
 _UNION_TAG, _UNION_TABLE = 0, 1
 _KERNEL_CALL, _OP_INDEX, _ARGUMENTS = 1, 0, 1
 _TENSOR, _SCALAR_TYPE, _DIM_ORDER = 5, 0, 3
 _TENSOR_LISTS, _ITEMS = (10, 11), 0
+_BUNDLED_PROGRAM = 2  # of bundled_program_schema.fbs
+
+PROGRAM_MARK, BUNDLE_MARK = b"ET12", b"BP08"
+_HEADER_MARK, _SEGMENT_BASE = slice(8, 12), slice(24, 32)  # in the header that follows a program's mark
 
 
 class _Argument(NamedTuple):
@@ -29,7 +34,7 @@ class _Argument(NamedTuple):
 
 def read_program(data: Bytes, where: str) -> Selection:
     program = Flatbuffer(data, where)
-    plans = program.root().tables(_PLANS)
+    plans = _root(program).tables(_PLANS)
     if not len(plans):
         raise program.damaged("it has no method")
     needs: list[Need] = []
@@ -52,6 +57,19 @@ def read_program(data: Bytes, where: str) -> Selection:
         f"{where}: the delegate {excerpt(name)} runs its own ops. Link that backend." for name in sorted(delegates)
     ]
     return Selection(Needs(needs, warnings), frozenset(["pte"]), {name: frozenset(some) for name, some in keys.items()})
+
+
+def _root(file: Flatbuffer) -> Table:
+    """The program, whether it is the whole file or bundled with test data."""
+    start, size = file.root().span(_BUNDLED_PROGRAM) if file.identifier == BUNDLE_MARK else (0, len(file.data))
+    if not size or file.identifier_at(start) != PROGRAM_MARK:
+        raise file.damaged("it holds no program")
+    root, header = file.root(start), file.data[start : start + _SEGMENT_BASE.stop]
+    base = int.from_bytes(header[_SEGMENT_BASE], "little") if header[_HEADER_MARK] == b"eh00" else 0
+    for segment in root.tables(_SEGMENTS):
+        if (length := segment.scalar(_SIZE, "Q")) and base + segment.scalar(_OFFSET, "Q") + length > size:
+            raise file.damaged("its weights run past its end")
+    return root
 
 
 def _kernel_calls(plan: Table) -> Iterator[tuple[int, tuple[_Argument, ...]]]:

@@ -1,13 +1,13 @@
-"""PyTorch's text files: op lists, selections, model tracer results, dependency graphs and the selection header."""
+"""PyTorch's text files: op lists, selections, kernel libraries, tracer results, dependency graphs and a header."""
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.needs import EVERY_OP, Need, Needs, Origin
 from opreduce.cpp.tokens import Source
-from opreduce.formats.yaml_tree import Fields, Text, parse_yaml
+from opreduce.formats.yaml_tree import Fields, Text, Tree, parse_yaml
 from opreduce.pytorch.ops import (
     EVERY_OVERLOAD,
     EVERY_OVERLOAD_NOTE,
@@ -39,7 +39,7 @@ _NOTE = re.compile(rf"({EVERY_OVERLOAD_NOTE})[ \t]*$", re.MULTILINE)
 
 
 def parse_op_file(text: str, where: str) -> Selection:
-    """An op list, a `selected_operators.yaml`, or what PyTorch's model tracer wrote."""
+    """An op list, a `selected_operators.yaml`, a `functions.yaml`, or what PyTorch's model tracer wrote."""
     tree = parse_yaml(text, where)
     if isinstance(tree, dict):
         return _selection(tree, where)
@@ -47,7 +47,41 @@ def parse_op_file(text: str, where: str) -> Selection:
         raise InputError(where, "lists no ops. Write one '- ns::op' on each line, or '[]' for none.")
     if isinstance(tree, str):  # names with only spaces, commas or line ends between them
         return _op_list(_with_lines(_WORD, text), text, where)
+    first: Any = tree[0] if tree and isinstance(tree[0], dict) else {}
+    if "name" in first:
+        raise InputError(where, "is a dependency graph, which selects nothing itself. Pass it with --op_dependency.")
+    if "op" in first or "func" in first:
+        entries = library_entries(tree, where)
+        return Selection(Needs(op_need(one.op, one.origin, one.dtypes) for one in entries), frozenset(["kernels"]))
     return _op_list(((name, name.line) for name in _texts(tree, where, "an op name")), text, where)
+
+
+class LibraryEntry(NamedTuple):
+    """An op in an ExecuTorch kernel library's `functions.yaml`."""
+
+    op: str
+    origin: Origin
+    functions: list[str]  # the C++ names of its kernels
+    dtypes: list[str]  # empty, unless each kernel is for some dtypes only
+
+
+def library_entries(tree: Tree, where: str) -> Iterator[LibraryEntry]:
+    for entry in within_op_limit(_items(tree, where, "'op: add.out'"), where):
+        fields = _mapping(entry, where, "'- op: add.out'")
+        text = fields.get("op") or fields.get("func")
+        if not isinstance(text, Text):
+            raise InputError(f"{where}:{entry.line}", "an entry names no op. Write '- op: add.out'.")
+        name = text.partition("(")[0].strip()
+        example = "'kernel_name: ns::add_out'"
+        kernels = [_mapping(one, where, example) for one in _items(fields.get("kernels", ""), where, example)]
+        dispatched = _mapping(fields.get("dispatch", ""), where, "'CPU: ns::add_out'").values()
+        functions = [*(kernel.get("kernel_name", "") for kernel in kernels), *dispatched]
+        dtypes = []
+        if kernels and all(isinstance(kernel.get("arg_meta"), dict) for kernel in kernels):
+            aliases = _mapping(fields.get("type_alias", ""), where, "'T0: [Float]'").values()
+            dtypes = [str(dtype) for alias in aliases for dtype in _texts(alias, where, "a dtype")]
+        op = name if "::" in name else f"aten::{name}"
+        yield LibraryEntry(op, Origin(where, text.line), [str(one) for one in functions if one], dtypes)
 
 
 def parse_dependency_graph(text: str, where: str) -> dict[str, dict[str, int]]:
