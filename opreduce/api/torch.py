@@ -77,7 +77,7 @@ def check(selection: Paths, inputs: Paths) -> Plan:
     """One finding for each op or dtype that the inputs need and the selection lacks. Several selections add up."""
     selected, parts = _read_all(listed(selection)), _read_all(listed(inputs))
     together = merge(selected) if len(selected) > 1 else selected[0]
-    return check_plan(together, " + ".join(map(os.fspath, listed(selection))), parts, merge(parts))
+    return check_plan(together, " + ".join(map(str, listed(selection))), parts, merge(parts))
 
 
 def scan(sources: Paths, selection: StrPath) -> Plan:

@@ -280,6 +280,7 @@ def test_commands_in_the_docs(cli):
     saved("csrc/ops.cpp", 'TORCH_LIBRARY(my, m) { m.def("f() -> ()"); }')
     saved("op_deps.yaml", "- name: aten::linear\n  depends:\n  - name: aten::addmm\n")
     saved("schemas.txt", "aten::relu(Tensor self) -> Tensor\n")
+    cli("torch", "select", "model.pte", "-o", "executorch/kernels/portable/functions.yaml")
     page = (DATA.parents[2] / "docs/pytorch.md").read_text()
     commands = re.findall(r"^opreduce (.*)", page, re.MULTILINE)
     assert len(commands) > 5
