@@ -1,6 +1,7 @@
 """Regenerates the readers' tables: `python -m tools.make_data [ORT_ROOT]`.
 
-function_ops.tsv comes from the onnx wheel; optimizers.tsv, if a checkout is named, from that and the onnxruntime wheel.
+function_ops.tsv and onnx_releases.tsv come from the onnx package. optimizers.tsv comes from the checkout, if one is
+named, and the onnxruntime package.
 """
 
 import importlib
@@ -12,8 +13,9 @@ from typing import Any
 
 from opreduce.core.plan import Edit, Plan
 from opreduce.core.writer import write
+from opreduce.ort import release
 from opreduce.ort.models import function_ops, optimizer_sources
-from opreduce.ort.models.package import Wheel
+from opreduce.ort.models.package import Package
 
 _CONTEXTS = 300  # drawn for each body that depends on the node; 3,000 find nothing more
 
@@ -104,15 +106,24 @@ def _attribute_value(schema: Any, attribute: Any, draw: random.Random) -> object
     return {"INT": draw.choice((-1, 0, 1, 1, 2, 3, 4, 11)), "FLOAT": draw.choice((0.0, 0.5)), "INTS": [1]}.get(kind)
 
 
+def release_table() -> str:
+    rows = {release.minor_release(row[0]): "\t".join(map(str, row[1:4])) for row in onnx.helper.VERSION_TABLE}
+    header = f"# From onnx {onnx.__version__}. A release, its IR version, and its opsets of ai.onnx and ai.onnx.ml."
+    return "\n".join([header, *(f"{name}\t{row}" for name, row in rows.items()), ""])
+
+
 def optimizer_table(ort_root: str) -> str:
-    wheel = Wheel(scratch="")
+    package = Package(scratch="")
     header = [
-        f"# From the sources of ONNX Runtime {optimizer_sources.release_of(ort_root)}.",
-        "# An optimizer, the ops that it mentions, and those that it makes.",
+        f"# From the sources of ONNX Runtime {release.release_of(ort_root)}.",
+        "# An optimizer, the builds that run it, the ops that it needs (A|B: either), and those that it makes.",
     ]
-    return "\n".join([*header, *optimizer_sources.as_table(optimizer_sources.scan_optimizers(ort_root, wheel.ops)), ""])
+    return "\n".join(
+        [*header, *optimizer_sources.as_table(optimizer_sources.scan_optimizers(ort_root, package.ops)), ""]
+    )
 
 
 if __name__ == "__main__":
     edits = [Edit(optimizer_sources.DATA, optimizer_table(root).encode()) for root in sys.argv[1:2]]
-    write(Plan(edits=(Edit(function_ops.DATA, function_table().encode()), *edits)))
+    edits += [Edit(function_ops.DATA, function_table().encode()), Edit(release.DATA, release_table().encode())]
+    write(Plan(edits=tuple(edits)))

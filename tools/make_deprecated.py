@@ -1,4 +1,4 @@
-"""Regenerates deprecated.tsv from the installed onnxruntime wheel."""
+"""Regenerates deprecated.tsv from the installed onnxruntime package."""
 
 import importlib
 

@@ -1,4 +1,4 @@
-"""Regenerates schemas.tsv from the installed onnx and onnxruntime wheels."""
+"""Regenerates schemas.tsv from the installed onnx and onnxruntime packages."""
 
 import importlib
 from collections.abc import Iterable

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 
-from opreduce.core.errors import InputError, excerpt
+from opreduce.core.errors import InputError, counted, excerpt
 from opreduce.core.files import StrPath
 from opreduce.core.generated import generated_file
 from opreduce.core.needs import EVERY_OP, Needs
 from opreduce.core.plan import Plan
+from opreduce.ort.checkout import Checkout
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.config.text import config_text, is_writable, keeps_global_types
 from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_each, read_needs
@@ -23,6 +24,7 @@ def config(
     enable_type_reduction: bool = False,
     optimization_level: str = "all",
     ort_root: StrPath | None = None,
+    target: str | None = None,
     progress: Progress | None = None,
 ) -> Plan:
     """Plan the config that models and other configs need together. Its text is `facts["config"]`."""
@@ -33,15 +35,13 @@ def config(
     if empty := next((file for file in files if os.path.isfile(file) and not os.path.getsize(file)), None):
         raise InputError(empty, "is empty (0 bytes). Export or download it again.")
     if ort_root is not None:
-        from opreduce.ort.checkout import Checkout
-
         ort_root = Checkout(ort_root).root
-    options = Options(enable_type_reduction, optimization_level=optimization_level)
+    options = Options(enable_type_reduction, optimization_level=optimization_level, target=target)
     read = read_each(files, options, ort_root, progress).values()
     needs = Needs.union(one.needs for one in read)
     text = config_text(needs, {provenance for one in read for provenance in one.provenances})
     ops = {(need.domain, need.op) for need in needs}
-    count = "every op" if (EVERY_OP, EVERY_OP) in ops else f"{len(ops):,} op{'s' * (len(ops) != 1)}"
+    count = "every op" if (EVERY_OP, EVERY_OP) in ops else counted(len(ops), "op")
     return Plan(
         edits=() if path is None else (generated_file(path, text, CONFIG, files),),
         summary=(f"{path or 'config'}: {count}",),

@@ -1,13 +1,20 @@
 import argparse
 import sys
 
-from opreduce.api.checks import check
+from opreduce.api.checks import BuildKind, check
 from opreduce.api.ort import Options
 from opreduce.cli.output import add_check_arguments, finish, warn
 from opreduce.cli.progress import progress_bar
-from opreduce.ort.options import OPTIMIZATION_LEVELS
+from opreduce.cli.reduction_arguments import add_model_arguments
 
 EXAMPLE = "opreduce check models/ --config required_ops.config --enable_type_reduction --format github"
+
+_SWITCHES = {
+    "--is_extended_minimal_build_or_higher": "the build is an extended minimal or a full one",
+    "--tables_only": "the build is reduced with --tables_only",
+    "--exact_types": "the build is reduced with --exact_types",
+    "--allow_unknown_ops": "the application registers each op that the checkout lacks",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config", "--include_ops_by_config", action="append", required=True, metavar="FILE", help="the build's config"
     )
     add("--ort_root", metavar="DIR", help="judge by this checkout's kernels (default: by the config's text)")
-    add(
-        "--enable_type_reduction", "--enable_reduced_operator_type_support", action="store_true", help="check types too"
-    )
-    add("--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help="the highest that models load at")
-    add("--provider", action="append", default=[], metavar="NAME", help="as for reduce")
+    add_model_arguments(parser, about_types="the build reduces types")
+    add("--provider", action="append", default=[], metavar="NAME", help="the build also has this provider, or all")
     add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the same as --provider cuda")
-    for flag in ("--is_extended_minimal_build_or_higher", "--exact_types", "--allow_unknown_ops"):
-        add(flag, action="store_true", help="as for reduce")
+    kinds = [kind.value for kind in BuildKind]
+    add("--build_kind", choices=kinds, help="a basic or extended minimal build, or a full one (default: any of them)")
+    for flag, about in _SWITCHES.items():
+        add(flag, action="store_true", help=about)
     add("--fingerprint", action="store_true", help="print only the fingerprint; findings go to standard error")
     add_check_arguments(parser)
 
@@ -33,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     flags = {name: value for name, value in vars(args).items() if name in Options._fields}
     with progress_bar() as progress:
         options = Options(**flags, providers=tuple(args.provider))
-        plan = check(args.models, args.config, args.ort_root, options, progress=progress)
+        kind = BuildKind(args.build_kind) if args.build_kind else None
+        plan = check(args.models, args.config, args.ort_root, options, build_kind=kind, progress=progress)
     if not args.fingerprint:
         return finish(plan, args)
     warn(plan.warnings)

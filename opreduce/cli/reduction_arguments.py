@@ -2,9 +2,8 @@
 
 import argparse
 
-from opreduce.api.ort import Options
 from opreduce.core.errors import InputError
-from opreduce.ort.options import OPTIMIZATION_LEVELS
+from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
 from opreduce.ort.targets import TARGETS
 
 
@@ -12,9 +11,13 @@ def add_root_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
 
 
-def add_target_argument(parser: argparse.ArgumentParser) -> None:
-    about = f"the only platform to cover: {', '.join(TARGETS)} (default: all)"
-    parser.add_argument("--target", metavar="NAME", help=about)
+def add_model_arguments(parser: argparse.ArgumentParser, about_types: str) -> None:
+    """The flags that decide what a model needs."""
+    add = parser.add_argument
+    add("--enable_type_reduction", "--enable_reduced_operator_type_support", action="store_true", help=about_types)
+    about_level = "the highest level that the application loads .onnx models at (default: all)"
+    add("--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help=about_level)
+    add("--target", metavar="NAME", help=f"the only platform to cover: {', '.join(TARGETS)} (default: all of them)")
 
 
 def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +26,12 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add("--include_ops_by_config", action="append", default=[], metavar="FILE", help="build.py's name for an INPUT")
     add_root_argument(parser)
     add("--cmake_build_dir", metavar="DIR", help="the folder that holds, or will hold, CMakeCache.txt")
-    add("--enable_type_reduction", "--enable_reduced_operator_type_support", action="store_true", help="drop types too")
+    add_model_arguments(parser, about_types="drop unneeded types too")
     add("--provider", action="append", default=[], metavar="NAME", help="also reduce this provider's tables, or all")
     add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the same as --provider cuda")
     add("--is_extended_minimal_build_or_higher", action="store_true", help="for any build but a basic minimal one")
     add("--tables_only", action="store_true", help="write the tables and the type overrides, and no more")
     add("--allow_unknown_ops", action="store_true", help="accept names that look like slips")
-    add(
-        "--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help="the highest that .onnx models load at"
-    )
-    add_target_argument(parser)
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
     add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
 

@@ -44,4 +44,4 @@ def excerpt(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 op" or "2 ops"."""
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    return f"{number} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -22,6 +22,7 @@ class Origin(NamedTuple):
     detail: str = ""
     kind: OriginKind = OriginKind.MODEL
     is_certain: bool = True  # False: only some processors or optimizers ask for it
+    is_for_other_providers: bool = False  # the CPU provider runs other ops in its place
     body_of: str | None = None  # the function op that runs as this need, among others
 
     def possibly(self, why: str) -> "Origin":
@@ -84,7 +85,9 @@ class Needs:
     def __init__(self, needs: Iterable[Need] = (), warnings: Iterable[str] = ()) -> None:
         first_of_each: dict[tuple[object, ...], Need] = {}
         for need in needs:
-            first_of_each.setdefault((need.domain, need.op, need.opset, need.types, need.allowed), need)
+            key = need.domain, need.op, need.opset, need.types, need.allowed
+            if key not in first_of_each or (need.origin.is_certain and not first_of_each[key].origin.is_certain):
+                first_of_each[key] = need
         self._needs = tuple(first_of_each.values())
         self.warnings = tuple(dict.fromkeys(warnings))
         self._by_op: dict[tuple[str, str], list[Need]] = {}

@@ -1,39 +1,49 @@
 """What a config's build would lack for a model, and what it keeps for none."""
 
-import re
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from opreduce.core.needs import EVERY_OP, Arg, Need, Needs
+from opreduce.core.needs import EVERY_OP, Arg, Need, Needs, Origin
+from opreduce.ort import upstream
 from opreduce.ort.checkout import CPU
+from opreduce.ort.models.facts import Container, Value
 from opreduce.ort.schemas import known_ops, schema_at
 from opreduce.ort.tables.decide import Selection
+from opreduce.ort.tables.documented_types import documented_types
+from opreduce.ort.tables.kernel_definitions import Constraints
+from opreduce.ort.tables.possible_types import ALWAYS_POSSIBLE, containers_of_kernels, types_of_models
 from opreduce.ort.tables.registry import RegisteredKernel
 from opreduce.ort.tables.type_control import Override, overrides
-from opreduce.ort.tables.type_filter import required_types
+from opreduce.ort.tables.type_filter import fit, required_types, token_types
 
-_REQUIRED_AT_SITE = re.compile(
-    r"ORT_SPECIFY_OP_KERNEL_ARG_REQUIRED_TYPES\w*\(\s*\w+,\s*\w+,\s*(\w+),(?:\s*\d+,)?\s*(Input|Output),\s*(\d+),([^)]*)\)"
-)
+
+class LackKind(Enum):
+    OP = "op"
+    OPSET = "opset"
+    TYPE = "type"
+    KERNEL = "kernel"  # no config can help
 
 
 class Lack(NamedTuple):
     need: Need  # narrowed to the types that are lacking, if it is types that are
-    kind: str  # "op", "opset", "type", or "kernel" where no config can help
+    kind: LackKind
 
     def __str__(self) -> str:
         need = self.need
         name = f"{need.domain} {need.op} at opset {need.opset}"
-        if self.kind == "kernel":
+        if self.kind is LackKind.KERNEL:
             return f"this checkout has no kernel for {name}" + (f" with {_types(need)}" if need.types else "")
-        return f"the build would lack {name}" + (f" with {_types(need)}" if self.kind == "type" else "")
+        return f"the build would lack {name}" + (f" with {_types(need)}" if self.kind is LackKind.TYPE else "")
 
 
 class ConfigJudge:
     """Compares needs with a config's text alone."""
 
-    def __init__(self, config: Needs) -> None:
+    def __init__(self, config: Needs, *, exact_types: bool = False) -> None:
+        self._config = config
+        self._exact_types = exact_types
         self._by_op: dict[tuple[str, str], list[Need]] = {}
         for need in config:
             self._by_op.setdefault(_name(need), []).append(need)
@@ -42,50 +52,106 @@ class ConfigJudge:
         named = self._by_op.get(_name(need), []) + self._by_op.get((EVERY_OP, EVERY_OP), [])
         listed = [one for one in named if one.opset is None or _since(need, one.opset) == _since(need, need.opset)]
         if not listed:
-            yield Lack(need, "opset" if named else "op")
+            yield Lack(need, LackKind.OPSET if named else LackKind.OP)
             return
+        required = frozenset() if self._exact_types else required_types(need.domain, need.op)
         for single in _singles(need):
-            if not any(_allows(one, single) for one in listed):
-                yield Lack(single, "type")
+            if not any(_allows(one, single, required) for one in listed):
+                yield Lack(single, LackKind.TYPE)
+
+    def dropped_types(self, values: Iterable[Value], needs: Needs) -> Iterator[tuple[Origin, str]]:
+        """What --exact_types may take from a model's values, beyond the types that its ops tell."""
+        if self._exact_types and any(need.limits_types for need in self._config):
+            types = ALWAYS_POSSIBLE.union(*(need.listed_types for need in self._config))
+            yield from _dropped(values, needs, types, frozenset(Container))
 
 
 class BuildJudge:
     """Compares needs with the kernels and types that the reduction really keeps."""
 
-    def __init__(self, selection: Selection, wanted: Selection) -> None:
+    def __init__(self, selection: Selection, wanted: Selection, *, tables_only: bool) -> None:
         """`wanted` is the selection that the models' own needs would make."""
-        self._selection = selection
+        self._selection = selection if tables_only else selection.narrowed
         self._wanted = wanted
+        self._is_rewritten = not tables_only
         self._kept = {
             (file.source.path, entry.start)
             for file in selection.registry.files
-            for entry, verdict in selection.verdicts(file)
+            for entry, verdict in self._selection.verdicts(file)
             if verdict.kept
         }
 
-    def lacks(self, need: Need) -> Iterator[Lack]:
+    def lacks(self, need: Need, *, is_saved: bool = False) -> Iterator[Lack]:
+        """`is_saved` is for a node of an .ort model, which no package has tried."""
         registry = self._selection.registry
         at_opset = registry.at(need.domain, need.op, need.opset)
+        if is_saved:
+            at_opset = [one for one in at_opset if _matches_since_version(one, need)]
         if not at_opset:
-            yield Lack(need._replace(types=()), "kernel")
-        elif not any(map(self._is_kept, at_opset)):
-            yield Lack(need, "opset" if any(map(self._is_kept, registry.by_op[need.domain, need.op])) else "op")
-        else:
-            for single in _singles(need):
-                serving = self._wanted.serving(single)
-                if not serving:
-                    yield Lack(single, "kernel")
-                elif not self._serves(single, serving) or self._is_overridden(single):
-                    yield Lack(single, "type")
+            yield Lack(need._replace(types=()), LackKind.KERNEL)
+            return
+        is_kept = any(map(self._is_kept, at_opset))
+        for single in _singles(need):
+            serving = [one for one in self._wanted.serving(single) if not is_saved or self._is_documented(one, single)]
+            if not serving:
+                yield Lack(single, LackKind.KERNEL)
+            elif not is_kept:
+                has_other_opset = any(map(self._is_kept, registry.by_op[need.domain, need.op]))
+                yield Lack(single, LackKind.OPSET if has_other_opset else LackKind.OP)
+            elif not self._serves(single, serving) or self._is_overridden(single) or self._is_cut(single, serving):
+                yield Lack(single, LackKind.TYPE)
+
+    def dropped_types(self, values: Iterable[Value], needs: Needs) -> Iterator[tuple[Origin, str]]:
+        """What --exact_types takes from a model's values, beyond the types that its ops tell."""
+        if self._exact_types is not None:
+            yield from _dropped(values, needs, self._exact_types, self._containers)
+
+    @cached_property
+    def _containers(self) -> frozenset[Container]:
+        return containers_of_kernels(self._selection)
+
+    @cached_property
+    def _exact_types(self) -> frozenset[str] | None:
+        """The only types that the whole build knows; None if it knows all."""
+        types = types_of_models(self._selection) if self._selection.exact_types and self._is_rewritten else None
+        return None if isinstance(types, Need) else types
 
     def _is_kept(self, registration: RegisteredKernel) -> bool:
         return (registration.source.path, registration.entry.start) in self._kept
+
+    def _is_documented(self, registration: RegisteredKernel, need: Need) -> bool:
+        """False only if a definition leaves its types unsaid, and the checkout's table of kernels lacks the need's."""
+        kernel = registration.kernel
+        documented = self._documented.get((need.domain, need.op, kernel.first_opset))
+        if documented is None or registration.provider != CPU or kernel.tokens or not need.types:
+            return True
+        spelt_out = self._wanted.definitions.constraints(kernel) or {}
+        return fit(kernel, {name: types for name, types in documented.items() if not spelt_out.get(name)}, need).serves
+
+    @cached_property
+    def _documented(self) -> dict[tuple[str, str, int], Constraints]:
+        return documented_types(self._selection.registry.checkout)
 
     def _serves(self, need: Need, serving: list[RegisteredKernel]) -> bool:
         """Each provider that could run it still can. Without types, any of its entries may be the one."""
         enough = any if need.types else all
         providers = {one.provider for one in serving}
         return all(enough(self._is_kept(one) for one in serving if one.provider == name) for name in providers)
+
+    def _is_cut(self, need: Need, serving: list[RegisteredKernel]) -> bool:
+        """Whether a rewrite takes one of the need's types out of the build, or may out of a switch in its kernel."""
+        if self._exact_types is not None and not need.listed_types <= self._exact_types:
+            return True
+        listed = [dict(one.types) for one in self._selection.needs.of(need.domain, need.op)]
+        for arg, types in need.types if self._is_rewritten and listed else ():
+            if arg.direction == "Input" and all(arg in one for one in listed):
+                stated = frozenset().union(*(one[arg] for one in listed))
+                # A kernel that is compiled for this argument's type has no switch on it.
+                may_switch = not any(stated & token_types(one.kernel.tokens) for one in serving)
+                always = ALWAYS_POSSIBLE | required_types(need.domain, need.op) | self._required(need.op, arg)
+                if may_switch and not types <= stated | always:
+                    return True
+        return False
 
     def _is_overridden(self, need: Need) -> bool:
         """Whether an untyped kernel is compiled without one of the need's types."""
@@ -108,13 +174,15 @@ class BuildJudge:
         return found + [Override(used.site, types) for types in everywhere for used in overrides(self._wanted)]
 
     def _required(self, op: str, arg: Arg) -> set[str]:
+        if self._exact_types is not None:
+            return set()
         return {name for site, names in self._required_at_sites if site == (op, *arg) for name in names}
 
     @cached_property
     def _required_at_sites(self) -> list[tuple[tuple[str, str, int], list[str]]]:
         checkout = self._selection.registry.checkout
         paths = (path for path in checkout.provider_files(CPU) if "_ARG_REQUIRED_TYPES" in checkout.text(path))
-        found = (site for path in paths for site in _REQUIRED_AT_SITE.findall(checkout.source(path).code))
+        found = (site for path in paths for site in upstream.REQUIRED_AT_SITE.findall(checkout.source(path).code))
         return [((op, direction, int(at)), names.replace(",", " ").split()) for op, direction, at, names in found]
 
 
@@ -165,11 +233,26 @@ def _singles(need: Need) -> list[Need]:
     return singles
 
 
-def _allows(listed: Need, need: Need) -> bool:
+def _matches_since_version(registration: RegisteredKernel, need: Need) -> bool:
+    """The runtime takes an open-ended kernel only for the version of the op that it starts at."""
+    kernel = registration.kernel
+    return kernel.last_opset is not None or kernel.first_opset == _since(need, need.opset) or not need.origin.is_certain
+
+
+def _dropped(
+    values: Iterable[Value], needs: Needs, types: frozenset[str], containers: frozenset[Container]
+) -> Iterator[tuple[Origin, str]]:
+    known = types.union(*(need.listed_types for need in needs))
+    for origin, (elements, held_in) in values:
+        yield from ((origin, f"the type {name}") for name in sorted(elements - known))
+        yield from ((origin, f"every {one.value.lower()} type") for one in Container if one in held_in - containers)
+
+
+def _allows(listed: Need, need: Need, required: frozenset[str]) -> bool:
     if not need.types:
         return not listed.limits_types
     # A test's bool result is in no user's list of global types.
-    free = required_types(need.domain, need.op) | ({"bool"} if listed.allowed else set())
+    free = required | ({"bool"} if listed.allowed else set())
     return all((allowed := listed.types_of(arg)) is None or types <= allowed | free for arg, types in need.types)
 
 

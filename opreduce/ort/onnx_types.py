@@ -30,6 +30,7 @@ _TYPES = (
 
 _QUANTIZED = ("Quant", "quantize", "Integer", "NBits", "DQ", "Dq", "S8ToU8", "U8S8")
 
+QUANTIZERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 BY_NUMBER = {number: name for number, name, _ in _TYPES}
 ALL_TYPES = frozenset(BY_NUMBER.values())
 _BY_SPELLING = {spelling: name for _, name, others in _TYPES for spelling in (name.lower(), *others.split())}

@@ -63,6 +63,10 @@ KERNEL_BUILDER = "KernelDefBuilder"
 SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
 TYPE_SITE = re.compile(SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
 TYPE_SITE_OP = re.compile(SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
+# A required type that is not found makes `check` stricter.
+REQUIRED_AT_SITE = re.compile(
+    SITE_PREFIX + r"REQUIRED_TYPES\w*\(\s*\w+,\s*\w+,\s*(\w+),(?:\s*\d+,)?\s*(Input|Output),\s*(\d+),([^)]*)\)"
+)
 # What opreduce writes. If the checkout no longer defines them, the build fails to compile.
 SITE_OVERRIDE = SITE_PREFIX + "ALLOWED_TYPES"
 GLOBAL_OVERRIDE = "ORT_SPECIFY_OP_KERNEL_GLOBAL_ALLOWED_TYPES"
@@ -74,6 +78,44 @@ BETWEEN_OVERRIDE_MARKERS = re.compile(
 )
 # Names each type that the release has. An override leaves out any other, which would not compile.
 TYPE_REGISTRY = "onnxruntime/core/framework/data_types.cc"
+
+# ---- Optimizers
+
+# Without this folder, the shipped list of optimizers is used.
+OPTIMIZERS = "onnxruntime/core/optimizer"
+QDQ_OPTIMIZERS = "qdq_transformer"
+# If any of these stops matching, an optimizer counts for more graphs, so more kernels are kept.
+OPTIMIZER_USERS = (f"{OPTIMIZERS}/graph_transformer_utils", "onnxruntime/core/session/inference_session")
+TRANSFORMER_ENTRY = "::ApplyImpl("
+NODE_IS_OP = re.compile(
+    r'(?:\w+::)*IsSupportedOptypeVersionAndDomain\([^"]*"(\w+)"[^()]*\)|[\w.>()-]+OpType\(\) == "(\w+)"'
+)
+NODE_IS_NOT_OP = re.compile(r'[\w.>()-]+OpType\(\) != "(\w+)"')
+OP_TEST = re.compile(
+    r'IsSupportedOptypeVersionAndDomain\([^;"]*"\w+"|[=!]= "\w+"|\{\d+, \d+, "\w+"|"com\.microsoft\.\w+"'
+)
+# These tell what an optimizer makes. If one stops matching, the tests on real checkouts find unforeseen ops.
+FUSION_SUFFIX = "_fusion"
+NEW_NODE = re.compile(r'\b(?:AddNode|MakeNode\w*)\((?:[^;,"()]|\((?:[^;()]|\([^;()]*\))*\)|"[^"]*")*,\s*"(\w+)"([^;]*)')
+CHOSEN_OP = re.compile(
+    r'(?:op_type\w*(?: =|\{|\()|AddNode\([^;,()]*,|AddNode\(|Make(?:Node|Squeeze)\w*\([^;"]*|return) *"(\w+)"'
+)
+LAYOUT_CHANGE = re.compile(r"\bWrapTransposesAroundNode\(")
+REPLAYABLE = re.compile(r"ReplaceWithNew|SelectorActionRegistry")
+
+# ---- What a release can load
+
+# Without it, the installed onnxruntime package is taken to be the checkout's release.
+VERSION_FILE = "VERSION_NUMBER"
+# Without it, the newest opset in the CPU's table tells the release of ONNX.
+DEPENDENCIES = "cmake/deps.txt"
+ONNX_RELEASE = re.compile(r"^onnx;\S*/v(\d+\.\d+)\.\d+\.zip", re.MULTILINE)
+# The types of each kernel. Without them, `check` takes a kernel whose types are not spelt out to serve any.
+KERNEL_DOCS = "docs/OperatorKernels.md"
+KERNEL_DOCS_FOR_CPU = re.compile(r"^## Operators implemented by CPUExecutionProvider(.*?)(?:^## |\Z)", re.M | re.S)
+# Without it, `check` does not compare the format version of an .ort model.
+ORT_FORMAT_HEADER = "onnxruntime/core/flatbuffers/ort_format_version.h"
+ORT_FORMAT_VERSION = re.compile(r"\bkOrtModelVersion = (\d+);")
 
 # ---- Build switches
 

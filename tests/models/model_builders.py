@@ -1,4 +1,4 @@
-"""Small models for the tests, and the wheel as an oracle for what runs."""
+"""Small models for the tests, and the package as an oracle for what runs."""
 
 import numpy as np
 import onnx
@@ -72,7 +72,7 @@ def saved(made, path):
 
 
 def optimized(source, target, level="all", **settings):
-    """What the wheel would run for a model or a file, saved as .onnx or .ort."""
+    """What the package would run for a model or a file, saved as .onnx or .ort."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = LEVELS[level]
     options.optimized_model_filepath = str(target)

@@ -1,6 +1,6 @@
-"""Compares each test model's config with what the wheel runs: `python tests/models/model_coverage.py ORT_ROOT`.
+"""Compares each test model's config with what the package runs: `python tests/models/model_coverage.py ORT_ROOT`.
 
-What runs is read with the onnx package and the wheel's own .ort classes, and so with none of opreduce's readers.
+What runs is read with the onnx package and the package's own .ort classes, and so with none of opreduce's readers.
 """
 
 import logging
@@ -25,7 +25,7 @@ from opreduce.ort.models.ort_needs import read_ort
 from opreduce.ort.onnx_types import BY_NUMBER
 from opreduce.ort.options import Options
 
-fbs = sys.modules["ort_flatbuffers_py.fbs"]  # the wheel's tools put it there
+fbs = sys.modules["ort_flatbuffers_py.fbs"]  # the package's tools put it there
 
 
 class Row(NamedTuple):
@@ -88,18 +88,18 @@ def beside_the_script(model, path, scratch):
         (need.domain, need.op, need.opset, tuple((arg, dtype) for arg, types in need.types for dtype in types))
         for need in theirs
     }
-    return compare(model, read_ort(str(path), with_types=True), {one[:2] for one in kernels}, kernels)
+    return compare(model, read_ort(str(path), with_types=True).needs, {one[:2] for one in kernels}, kernels)
 
 
 def attempt(save, *args):
     try:
         return save(*args)
-    except Exception:  # the wheel's errors share no base class
+    except Exception:  # the package's errors share no base class
         return None
 
 
 def coverage(root, scratch):
-    """By kind of input, a row for each model that the wheel loads."""
+    """By kind of input, a row for each model that the package loads."""
     readers = {level: OnnxReader(str(scratch), Options(True, optimization_level=level), None) for level in LEVELS}
     rows, testdata = defaultdict(list), root / "onnxruntime/test/testdata"
     for model in sorted(testdata.rglob("*.onnx")):
@@ -118,7 +118,7 @@ def coverage(root, scratch):
         for style, path in converted.items():
             if path and attempt(optimized, path, scratch / "oracle.ort", "all"):
                 kernels = kernels_in(path) | kernels_in(scratch / "oracle.ort")
-                needs = read_ort(str(path), with_types=True)
+                needs = read_ort(str(path), with_types=True).needs
                 rows[f".ort, {style}"].append(compare(model, needs, {one[:2] for one in kernels}, kernels))
                 if row := beside_the_script(model, path, scratch):
                     rows[f".ort, {style}, beside the script"].append(row)

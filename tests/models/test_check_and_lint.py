@@ -6,48 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from model_builders import conv, dense, model, optimized, saved, unary
+from tiny_checkout import CPU, checkout, definition, entry, table
 
 from opreduce.api.checks import check, lint
 from opreduce.api.ort import Options
 
-CPU = "onnxruntime/core/providers/cpu"
 PAGE = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
 TYPED = Options(enable_type_reduction=True)
-
-
-def entry(op, first, last=None, token=None, provider="Cpu"):
-    macro = f"ONNX_OPERATOR_{'VERSIONED_' * bool(last)}{'TYPED_' * bool(token)}KERNEL_CLASS_NAME"
-    values = (f"k{provider}ExecutionProvider", "kOnnxDomain", first, last, token, op)
-    return f"BuildKernelCreateInfo<{macro}({', '.join(str(value) for value in values if value)})>,"
-
-
-def table(*lines):
-    return "\n".join(["BuildKernelCreateInfoFn table[] = {", "BuildKernelCreateInfo<void>,", *lines, "};\n"])
-
-
-def definition(op, token, *types):
-    builder = f'KernelDefBuilder().TypeConstraint("T", BuildKernelDefConstraints<{", ".join(types)}>())'
-    return f"\nONNX_OPERATOR_TYPED_KERNEL_EX({op}, kOnnxDomain, 13, {token}, kCpuExecutionProvider, {builder}, K);\n"
-
-
-def checkout(root, *entries, **more):
-    """Only what the judges read. Each lint case needs a table of its own."""
-    files = {
-        f"{CPU}/cpu_execution_provider.cc": table(*entries),
-        "cmake/onnxruntime_providers.cmake": "op_reduction.generated",
-        "include/onnxruntime/core/graph/constants.h": 'constexpr const char* kOnnxDomain = "";',
-        "include/onnxruntime/core/framework/op_kernel.h": "",
-        "onnxruntime/core/framework/data_types.cc": "".join(
-            f"ORT_REGISTER_TENSOR_TYPE({name});" for name in ("float", "double", "int32_t", "int64_t", "uint32_t")
-        ),
-        "onnxruntime/core/providers/op_kernel_type_control_overrides.inc": (
-            "// @@insertion_point_begin(allowed_types)@@\n// @@insertion_point_end(allowed_types)@@\n"
-        ),
-    } | {f"onnxruntime/core/providers/{name}/kernels.cc": text for name, text in more.items()}
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    return root
 
 
 @pytest.fixture
@@ -96,7 +61,11 @@ def test_what_is_lacking_and_the_lines_that_mend_it(judged, root, with_root, tex
     root = root if with_root else None
     plan = judged(unary("Abs"), text, root)
     assert kinds(plan) == expected
-    assert not judged(unary("Abs"), text + "\n".join(plan.facts["lines_to_add"]), root).findings
+    if line := plan.facts["global_types_line"]:
+        text = re.sub("!globally.*", line, text)
+    mended = text + "\n".join(plan.facts["lines_to_add"])
+    assert not judged(unary("Abs"), mended, root).findings
+    assert mended.count("!globally") <= 1
 
 
 def test_types_count_only_with_type_reduction(judged):

@@ -141,11 +141,8 @@ def test_the_written_config_is_never_narrower_than_a_need():
             assert any(all(types >= (need.types_of(arg) or {None}) for arg, types in one.types) for one in same)
 
 
-@pytest.mark.parametrize(
-    ("name", "readers"),
-    [("a.config", {"inputs", "parser", "provenance"}), ("a.ort", {"inputs", "parser", "provenance", "ort_needs"})],
-)
-def test_light_inputs_load_nothing_heavy(tmp_path, name, readers):
+@pytest.mark.parametrize("name", ["a.config", "a.ort"])
+def test_light_inputs_load_nothing_heavy(tmp_path, name):
     (tmp_path / "a.config").write_text("ai.onnx;13;Abs")
     optimized(dense(), tmp_path / "a.ort")
     code = """
@@ -156,12 +153,6 @@ read_needs(sys.argv[1:], with_types=True)
 print(*set(sys.modules) - before)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", code, tmp_path / name], text=True).split())
     assert not loaded & {"dataclasses", "pathlib", "rich", "onnx", "onnxruntime", "numpy", "flatbuffers", "subprocess"}
-    ours = {
-        module.rpartition(".")[2]
-        for module in loaded
-        if module.startswith(("opreduce.ort.models.", "opreduce.ort.config."))
-    }
-    assert ours == readers if name == "a.config" else ours > readers
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -5,12 +5,13 @@ from model_builders import ops_of, types_of
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import parse_config
 from opreduce.ort.models import function_ops
-from opreduce.ort.models.function_ops import with_function_bodies
+from opreduce.ort.models.function_ops import function_bodies
 from tools import make_data
 
 
 def expanded(text, *lacking):
-    return with_function_bodies(parse_config(text, with_types=True), lambda domain, op, opset: op not in lacking)
+    needs = parse_config(text, with_types=True)
+    return needs | Needs(function_bodies(needs, lambda domain, op, opset: op not in lacking))
 
 
 def test_only_an_op_without_a_kernel_is_expanded():
@@ -43,10 +44,10 @@ def test_a_body_that_depends_on_the_node_takes_the_union():
 
 
 def test_nothing_is_added_to_nothing():
-    assert not len(with_function_bodies(Needs(), lambda domain, op, opset: False))
+    assert not function_bodies([], lambda domain, op, opset: False)
 
 
-def test_the_shipped_table_is_what_the_wheel_gives():
+def test_the_shipped_table_is_what_the_package_gives():
     with open(function_ops.DATA) as file:
         shipped = file.read()
     if not shipped.startswith(f"# From onnx {onnx.__version__}."):

@@ -27,7 +27,7 @@ from opreduce.ort.models import onnx_needs, worker
 from opreduce.ort.models.inputs import read_needs
 from opreduce.ort.models.onnx_needs import OnnxReader
 from opreduce.ort.models.other_targets import with_other_processors
-from opreduce.ort.models.package import Wheel
+from opreduce.ort.models.package import Package
 from opreduce.ort.options import Options
 
 CUSTOM = ', "my": 2'
@@ -46,7 +46,7 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("build", [dense, conv, lambda: conv("float16"), quantized_conv, branching, with_functions])
-def test_covers_what_the_wheel_runs_up_to_the_level(read, tmp_path, build, level):
+def test_covers_what_the_package_runs_up_to_the_level(read, tmp_path, build, level):
     needed = {(need.domain, need.op) for need in read(build(), level)}
     for lower in list(LEVELS)[: list(LEVELS).index(level) + 1]:
         assert ops_in(optimized(build(), tmp_path / "oracle.onnx", lower)) <= needed
@@ -60,7 +60,51 @@ def test_keeps_nothing_of_a_higher_level(read, level, added):
 
 
 def test_functions_become_their_bodies(read):
-    assert ops_of(read(with_functions(), "disable")) == {"Cos", "HardSigmoid", "Mul", "Softplus", "Tanh"}
+    needs = read(with_functions(), "disable")
+    assert ops_of(need for need in needs if need.origin.is_certain) == {"Cos", "HardSigmoid", "Mul", "Softplus", "Tanh"}
+    assert ops_of(need for need in needs if need.origin.is_for_other_providers) == {"HardSwish", "Mish"}
+
+
+def test_a_float16_function_op_stays_beside_its_body(read):
+    needs = read(unary("Softmax", "float16"))
+    assert "MLFloat16" in types_of(needs, "Softmax")
+    assert {"Exp", "ReduceSum", "Cast"} <= ops_of(needs)
+
+
+@pytest.mark.parametrize("dtype", ["float", "float16"])
+def test_the_wide_list_has_a_body_where_no_kernel_fits_the_type(read, monkeypatch, dtype):
+    monkeypatch.setattr(onnx_needs, "NODE_LIMIT", 0)
+    assert ("Exp" in ops_of(read(unary("Softmax", dtype)))) == (dtype == "float16")
+
+
+def test_a_target_gets_only_its_own_layouts_and_fusions(tmp_path):
+    masked = model("g (float[2,4] x, float[4] m) => (float[2,4] y) { a = Add(x, m) y = Softmax(a) }")
+    paths = [saved(made, tmp_path / f"{at}.onnx") for at, made in enumerate((conv(), conv("float16"), masked))]
+    special = {"com.microsoft.nchwc:Conv", "com.microsoft:BiasSoftmax", "com.ms.internal.nhwc:MaxPool"}
+    found = {
+        target: ops_of(read_needs(paths, with_types=False, target=target))
+        for target in (None, "android-arm64", "wasm", "linux-x64")
+    }
+    assert special <= found[None]
+    assert special & found["android-arm64"] == {"com.ms.internal.nhwc:MaxPool"}
+    assert special - found["linux-x64"] == {"com.ms.internal.nhwc:MaxPool"}
+    assert {op for op in found["wasm"] if ":" in op} == {"com.microsoft:FusedConv"}
+
+
+@pytest.mark.parametrize("is_external", [False, True])
+@pytest.mark.parametrize("is_old_package", [False, True])
+def test_a_weight_inside_a_branch(tmp_path, is_external, is_old_package):
+    made = model("""g (bool c, float[1,64] x) => (float[1,64] y) { y = If(c) <
+        then_branch = t () => (float[1,64] a) { a = MatMul(x, w) },
+        else_branch = e () => (float[1,64] b) { b = Abs(x) }>}""")
+    made.graph.node[0].attribute[0].g.initializer.append(onnx.numpy_helper.from_array(np.ones((64, 64), "f"), "w"))
+    onnx.save(made, tmp_path / "m.onnx", save_as_external_data=is_external)
+    os.link(tmp_path / "m.onnx", tmp_path / "hard link")
+    (tmp_path / "scratch").mkdir()
+    reader = OnnxReader(str(tmp_path / "scratch"), Options(), None)
+    reader._package._needs_file = is_old_package
+    needs = reader.read(str(tmp_path / "m.onnx")).needs
+    assert (ops_of(needs), needs.warnings) == ({"If", "MatMul", "Abs"}, ())
 
 
 def test_subgraphs_have_types_and_since_versions(read):
@@ -116,7 +160,7 @@ def test_nchwc_is_added_on_a_host_without_it():
 
 def test_float_convolutions_in_arm_s_layout_where_the_release_has_them(read, monkeypatch):
     for types, expected in (({"MLFloat16"}, False), ({"MLFloat16", "float"}, True)):
-        monkeypatch.setattr(Wheel, "input_types", lambda *args, types=types: types)
+        monkeypatch.setattr(Package, "input_types", lambda *args, types=types: types)
         assert ({"com.microsoft:NhwcFusedConv", "Transpose"} <= ops_of(read(conv()))) == expected
 
 
@@ -140,7 +184,7 @@ def test_no_type_is_trusted_after_a_custom_op_that_declares_none(read):
 
 
 @pytest.mark.parametrize("spoil", ["opset", "ir_version"])
-def test_a_model_that_is_newer_than_the_wheel_keeps_all_it_could_need(read, spoil):
+def test_a_model_that_is_newer_than_the_package_keeps_all_it_could_need(read, spoil):
     made = dense()
     made.graph.node[-1].op_type = "Mish"
     made.opset_import[0].version = 999 if spoil == "opset" else 18
@@ -164,7 +208,7 @@ def test_a_checkout_of_another_release_adds_what_its_optimizers_make(read, tmp_p
     assert ops_of(needs) == {"Relu", "com.microsoft:TurboRelu"}
     assert "pip install 'onnxruntime==9.1.*'" in needs.warnings[0]
 
-    (tmp_path / "ort/VERSION_NUMBER").write_text(Wheel("").version)
+    (tmp_path / "ort/VERSION_NUMBER").write_text(Package("").version)
     needs = read(unary("Relu"), ort_root=str(tmp_path / "ort"))
     assert (ops_of(needs), needs.warnings) == ({"Relu"}, ())
 
@@ -200,8 +244,8 @@ def test_faults_in_external_data(read, tmp_path):
 
 
 def test_a_retrained_model_needs_no_new_inference(tmp_path, monkeypatch):
-    formats, save = [], Wheel.save
-    monkeypatch.setattr(Wheel, "save", lambda *args: formats.append(args[-1]) or save(*args))
+    formats, save = [], Package.save
+    monkeypatch.setattr(Package, "save", lambda *args: formats.append(args[-1]) or save(*args))
     reader = OnnxReader(str(tmp_path), Options(True), None)
     first = reader.read(str(saved(dense(64), tmp_path / "a.onnx"))).needs
     assert ".ort" in formats
@@ -252,13 +296,13 @@ def test_the_items_of_a_long_list_are_not_read(read, monkeypatch):
     )
     lists = {"keys_int64s": range(5000), "values_floats": [0.5] * 5000}
     made.graph.node[0].attribute.extend(onnx.helper.make_attribute(*pair) for pair in lists.items())
-    numbers, varint = [], protobuf.varint
-    monkeypatch.setattr(protobuf, "varint", lambda *args: numbers.append(1) or varint(*args))
+    numbers, varint = [], protobuf._varint
+    monkeypatch.setattr(protobuf, "_varint", lambda *args: numbers.append(1) or varint(*args))
     assert types_of(read(made), "IsNaN") == {"float"}
     assert len(numbers) < 1000
 
 
-def test_a_wheel_that_does_not_import_is_not_blamed_on_the_model(tmp_path, monkeypatch):
+def test_a_package_that_does_not_import_is_not_blamed_on_the_model(tmp_path, monkeypatch):
     (tmp_path / "onnxruntime.py").write_text("raise ImportError('DLL load failed')")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match=r"^onnxruntime: is installed, but cannot be imported \('DLL load failed'"):
@@ -277,13 +321,13 @@ def test_invalid_models(read):
         read(onnx.helper.make_model(deep))
 
 
-def test_without_the_wheel_the_message_has_the_install_command(tmp_path, monkeypatch):
+def test_without_the_package_the_message_has_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install onnxruntime"):
         read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)
 
 
-def test_a_crash_of_the_wheel_names_the_model(tmp_path, monkeypatch):
+def test_a_crash_of_the_package_names_the_model(tmp_path, monkeypatch):
     monkeypatch.setattr(worker, "_START", "import os, sys; sys.stdin.buffer.read(1); os._exit(70)")
     with pytest.raises(InputError, match=r"m\.onnx: ended onnxruntime's process \(status 70\)"):
         read_needs([saved(dense(), tmp_path / "m.onnx")], with_types=False)

@@ -27,7 +27,7 @@ from opreduce.ort.models.ort_needs import read_ort
 
 
 def read(path):
-    return read_ort(str(path), with_types=True)
+    return read_ort(str(path), with_types=True).needs
 
 
 @pytest.mark.parametrize("build", [dense, conv, quantized_conv, branching])
@@ -62,7 +62,7 @@ def test_saved_optimizations(tmp_path):
     at_load = read(optimized(path, tmp_path / "loaded.ort"))
     assert ops_of(at_load) | {"QLinearConv", "com.microsoft:QLinearConv", "Transpose"} <= ops_of(needs)
     # The file has MaxPool on floats. It runs on uint8 once the quantizers around it are dropped.
-    assert types_of(needs, "MaxPool") is None
+    assert types_of(needs, "MaxPool") == {"float", "uint8_t"}
 
 
 def test_a_fixed_model_s_quantized_convolution_changes_layout_at_load(tmp_path):

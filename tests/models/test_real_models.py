@@ -1,4 +1,4 @@
-"""Against a real checkout's test models, schema and scripts. OPREDUCE_ORT_ROOT should be of the wheel's release."""
+"""Against a real checkout's test models, schema and scripts. OPREDUCE_ORT_ROOT should be of the package's release."""
 
 import re
 import subprocess
@@ -43,7 +43,7 @@ def test_nothing_that_the_runtime_runs_or_its_script_lists_is_missed(root, tmp_p
     assert [(kind, row.model, row.missed) for kind, rows in found.items() for row in rows if row.missed] == []
     assert len(found[".onnx at `all`"]) > 100
     assert len(found[".ort as committed, beside the script"]) > 10
-    # The same holds for what is kept when the wheel cannot be asked. NCHWc's pools come from another rule.
+    # The same holds for what is kept when the package cannot be asked. NCHWc's pools come from another rule.
     plain = {row.model: row.run for row in found[".onnx at `disable`"]}
     for row in found[".onnx at `all`"]:
         possible = could_make({op for _, op in plain[row.model]}, shipped_optimizers(), "", 1)

@@ -67,6 +67,7 @@
 - {name: an untyped borrower, flags: T, config: 'ai.onnx;13;Transpose{"inputs": {"0": ["float"]}},Softmax', allowed: {Transpose Input 0: null}}
 - name: layout changes move other ops' tensors
   flags: TX
+  more: [--tables_only]
   config: 'ai.onnx;13;Transpose{"inputs": {"0": ["float"]}},MatMul{"inputs": {"0": ["double"]}}'
   allowed: {Transpose Input 0: [float, double]}
 

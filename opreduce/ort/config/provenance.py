@@ -6,7 +6,7 @@ from collections.abc import Collection
 from enum import Enum
 from typing import NamedTuple
 
-from opreduce.core.needs import Needs
+from opreduce.core.needs import ONNX_DOMAIN, Need, Needs
 from opreduce.ort.options import OPTIMIZATION_LEVELS
 from opreduce.ort.targets import TARGETS
 
@@ -26,33 +26,29 @@ class Provenance(NamedTuple):
     target: str | None = None
 
 
-class Input(NamedTuple):
-    """What one file needs. A merged config has several provenances."""
-
-    needs: Needs
-    provenances: frozenset[Provenance]
-
-
 UNKNOWN = Provenance(MadeFrom.OTHER)
 
 _ANY_TARGET = "any"
 _CHECKSUM = "# Checksum: "
+_POSSIBLE = "# For some optimizers or processors only: "
 _RECORD = re.compile(
     rf"# Made from ({'|'.join(re.escape(one.value) for one in MadeFrom)})"
     rf"(?: for onnxruntime ([\d.]+), optimization level ({'|'.join(OPTIMIZATION_LEVELS)}), target ([\w-]+))?\."
 )
 
 
-def record_lines(provenances: Collection[Provenance], config_lines: list[str]) -> list[str]:
-    """The comments for a config of these lines."""
+def record_lines(provenances: Collection[Provenance], needs: list[Need], config_lines: list[str]) -> list[str]:
+    """The comments for a config of these needs and lines."""
     if set(provenances) <= {UNKNOWN}:
         return []
     records = sorted(set(map(_record_line, provenances)))
+    if possible := {_name(need) for need in needs} - {_name(need) for need in needs if need.origin.is_certain}:
+        records.append(_POSSIBLE + " ".join(sorted(possible)))
     return [*records, _checksum_line([*records, *config_lines])]
 
 
-def recorded_provenances(text: str) -> frozenset[Provenance]:
-    """What a config says of itself. Comments and line ends may change; any other edit adds UNKNOWN."""
+def with_record(needs: Needs, text: str) -> tuple[Needs, frozenset[Provenance]]:
+    """A config's needs, with what its text says of them. Any edit but to comments and line ends adds UNKNOWN."""
     lines = [line.strip() for line in text.replace("\ufeff", "").splitlines()]
     records = [match for line in lines if (match := _RECORD.fullmatch(line))]
     config_lines = [code for line in lines if (code := line.partition("#")[0].strip())]
@@ -60,8 +56,16 @@ def recorded_provenances(text: str) -> frozenset[Provenance]:
         Provenance(MadeFrom(match[1]), match[2] or "", match[3] or "all", match[4] if match[4] in TARGETS else None)
         for match in records
     )
-    is_intact = bool(records) and _checksum_line([*(match[0] for match in records), *config_lines]) in lines
-    return found if is_intact else found | {UNKNOWN}
+    possible = [line for line in lines if line.startswith(_POSSIBLE)]
+    if not records or _checksum_line([*(match[0] for match in records), *possible, *config_lines]) not in lines:
+        return needs, found | {UNKNOWN}
+    names = {name for line in possible for name in line.removeprefix(_POSSIBLE).split()}
+    marked = (need._replace(origin=need.origin._replace(is_certain=_name(need) not in names)) for need in needs)
+    return Needs(marked, needs.warnings), found
+
+
+def _name(need: Need) -> str:
+    return need.op if need.domain == ONNX_DOMAIN else f"{need.domain}:{need.op}"
 
 
 def _record_line(provenance: Provenance) -> str:

@@ -23,7 +23,7 @@ def config_text(needs: Iterable[Need], provenances: Collection[Provenance] = ())
         lines.append(f"{GLOBAL_TYPES};{','.join(sorted({name for need in needs for name in need.allowed or ()}))}")
     # The runtime's parser heeds this directive only in a file without ops.
     lines += [ALL_OPS] if any(need.op == EVERY_OP for need in needs) else op_lines(needs)
-    return "".join(line + "\n" for line in (HEADER, *record_lines(provenances, lines), *lines))
+    return "".join(line + "\n" for line in (HEADER, *record_lines(provenances, needs, lines), *lines))
 
 
 def keeps_global_types(needs: list[Need]) -> bool:

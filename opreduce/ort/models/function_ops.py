@@ -1,12 +1,12 @@
 """ONNX ops that are defined as functions. Where one has no kernel, the runtime runs its body."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from opreduce.core.closure import closure
 from opreduce.core.files import read_text
-from opreduce.core.needs import ONNX_DOMAIN, Need, Needs, OriginKind
+from opreduce.core.needs import ONNX_DOMAIN, Need, OriginKind
 from opreduce.ort.data import data_file
 
 DATA = data_file("function_ops.tsv")
@@ -22,33 +22,46 @@ class Version(NamedTuple):
     last: int
 
 
-def with_function_bodies(needs: Needs, has_kernel: Callable[[str, str, int], bool]) -> Needs:
-    """The needs, and the body of each function op among them that has no kernel."""
-    listed: dict[Version, Need] = {}
-    for need in needs:
-        if is_function_op(need.domain, need.op):
-            for version in _bodies(need.op):
-                if need.opset is None or version.first <= need.opset <= version.last:
-                    # The opset may be the op's since-version, in a model of any later opset.
-                    listed.setdefault(version._replace(first=need.opset or version.first), need)
+def function_bodies(
+    needs: Iterable[Need], has_kernel: Callable[[str, str, int], bool], *, despite_kernels: bool = False
+) -> list[Need]:
+    """The body of each function op among the needs that has no kernel, or, `despite_kernels`, none for its type."""
+    listed = _versions_of(needs)
+    lack = "no kernel for some types" if despite_kernels else "no kernel"
 
-    def body_of(function: Version) -> Iterator[Version]:
-        if not has_kernel(ONNX_DOMAIN, function.op, function.first):
-            for version, body in _bodies(function.op).items():
-                for part in body if _overlap(version, function) else ():
-                    if _overlap(part, function):
-                        yield Version(part.op, max(part.first, function.first), min(part.last, function.last))
+    def body_of(function: Version) -> list[Version]:
+        is_expanded = despite_kernels or not has_kernel(ONNX_DOMAIN, function.op, function.first)
+        return list(_body_of(function)) if is_expanded else []
 
     added = []
     for function, caller in closure(listed, body_of).items():
         if caller:
             listed[function] = listed[caller]
-        origin = listed[function].origin.possibly(f"in the body of {function.op}, which has no kernel")
-        origin = origin._replace(body_of=function.op, is_certain=origin.kind is OriginKind.CONFIG)
+        origin = listed[function].origin.possibly(f"in the body of {function.op}, which has {lack}")
+        origin = origin._replace(
+            body_of=function.op, is_certain=origin.kind is OriginKind.CONFIG and not despite_kernels
+        )
         for part in body_of(function):
             if has_kernel(ONNX_DOMAIN, part.op, part.first):
                 added.append(Need(ONNX_DOMAIN, part.op, part.first, origin))
-    return needs | Needs(added)
+    return added
+
+
+def _versions_of(needs: Iterable[Need]) -> dict[Version, Need]:
+    listed: dict[Version, Need] = {}
+    for need in needs:
+        for version in _bodies(need.op) if is_function_op(need.domain, need.op) else ():
+            if need.opset is None or version.first <= need.opset <= version.last:
+                # The opset may be the op's since-version, in a model of any later opset.
+                listed.setdefault(version._replace(first=need.opset or version.first), need)
+    return listed
+
+
+def _body_of(function: Version) -> Iterator[Version]:
+    for version, body in _bodies(function.op).items():
+        for part in body if _overlap(version, function) else ():
+            if _overlap(part, function):
+                yield Version(part.op, max(part.first, function.first), min(part.last, function.last))
 
 
 def is_function_op(domain: str, op: str) -> bool:

@@ -8,7 +8,9 @@ from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import parse_config, read_config_text
-from opreduce.ort.config.provenance import Input, MadeFrom, Provenance, recorded_provenances
+from opreduce.ort.config.provenance import MadeFrom, with_record
+from opreduce.ort.models.facts import Input
+from opreduce.ort.models.other_targets import can_arise_on
 from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
 from opreduce.ort.targets import target_named
 
@@ -50,12 +52,11 @@ def read_each(
                 progress(len(found), len(files), path)
             kind = kind_of(path)
             if kind == "config":
-                text = read_config_text(path)
-                found[path] = Input(parse_config(text, path, with_types=with_types), recorded_provenances(text))
+                found[path] = _read_config(path, options)
             elif kind == "ort":
                 from opreduce.ort.models.ort_needs import read_ort
 
-                found[path] = Input(read_ort(path, with_types=with_types), frozenset({Provenance(MadeFrom.ORT)}))
+                found[path] = read_ort(path, with_types=with_types)
             else:
                 from opreduce.ort.models.worker import OnnxWorker
 
@@ -65,6 +66,17 @@ def read_each(
         if optimizer:
             optimizer.close()
     return found
+
+
+def _read_config(path: str, options: Options) -> Input:
+    """A config that opreduce made from .onnx models for every target is narrowed to the one that is named."""
+    text = read_config_text(path)
+    needs, provenances = with_record(parse_config(text, path, with_types=options.enable_type_reduction), text)
+    if options.target and all(made.made_from is MadeFrom.ONNX and made.target is None for made in provenances):
+        target = target_named(options.target)
+        needs = Needs((need for need in needs if can_arise_on(target, need)), needs.warnings)
+        provenances = frozenset(made._replace(target=options.target) for made in provenances)
+    return Input(needs, provenances)
 
 
 def input_files(paths: Iterable[StrPath]) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opreduce.core.errors import InputError, excerpt
 from opreduce.core.graph import Graph, Node, Operand, Output
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Origin
+from opreduce.ort.models.facts import Value, ValueType
 from opreduce.ort.onnx_types import ALL_TYPES, BY_NUMBER
 
 NESTING_LIMIT = 32  # about where protobuf, and so the runtime, gives up
@@ -43,6 +44,7 @@ class NamedGraph(NamedTuple):
     nodes: list[NamedNode]
     outputs: list[str]
     types: dict[str, str]
+    containers: dict[str, ValueType]  # what each value holds that is no plain tensor
 
     def walk(self) -> Iterator["NamedGraph"]:
         yield self
@@ -181,6 +183,21 @@ def needs_of(linked: Linked, where: str, only: Iterable[int] | None = None) -> l
             place = f"node {excerpt(node.name)}" + (f" in {excerpt(node.scope)}" if node.scope else "")
             found[op, inputs, outputs] = Need(*op, Origin(where, 0, place), _arg_types(inputs, outputs))
     return list(found.values())
+
+
+def values_of(model: NamedGraph, where: str, in_attributes: Iterable[str] = ()) -> tuple[Value, ...]:
+    """The first value of each type. The runtime drops an initializer that nothing reads."""
+    graphs, first = list(model.walk()), dict[ValueType, Origin]()
+    used = {name for node in model.all_nodes() for name in (*node.inputs, *node.outputs)}
+    used.update(name for graph in graphs for name in (*graph.inputs, *graph.outputs))
+    for graph in graphs:
+        for name, dtype in graph.types.items():
+            value_type = graph.containers.get(name) or ValueType(frozenset({dtype}) & ALL_TYPES)
+            if name in used and value_type not in first:
+                first[value_type] = Origin(where, detail=f"value {excerpt(name)}")
+    for dtype in sorted(in_attributes):
+        first.setdefault(ValueType(frozenset({dtype})), Origin(where, detail="an attribute"))
+    return tuple(Value(origin, value_type) for value_type, origin in first.items())
 
 
 def _arg_types(inputs: tuple[str | None, ...], outputs: tuple[str | None, ...]) -> ArgTypes:

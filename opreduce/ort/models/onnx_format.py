@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Callable
 from typing import NamedTuple
 
+from opreduce.core.closure import closure
 from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.formats.protobuf import Message, Span, WireError
+from opreduce.ort.models.facts import Container, ValueType
 from opreduce.ort.models.model_graph import OTHER_TYPE, NamedGraph, NamedNode, check_nesting, element_type, op_id
-from opreduce.ort.onnx_types import BY_NUMBER
+from opreduce.ort.onnx_types import ALL_TYPES, BY_NUMBER
 
 
 # The field numbers of onnx.proto.
@@ -45,8 +47,17 @@ class ValueInfo:
 
 class Type:
     TENSOR, ELEM_TYPE, SHAPE = 1, 1, 2
+    SEQUENCE, MAP, SPARSE, OPTIONAL = 4, 5, 8, 9
+    MAP_VALUE = 2
 
 
+_CONTAINERS: dict[int, frozenset[Container]] = {
+    Type.TENSOR: frozenset(),
+    Type.MAP: frozenset(),  # no reduction drops a map
+    Type.SEQUENCE: frozenset({Container.SEQUENCE}),
+    Type.OPTIONAL: frozenset({Container.OPTIONAL}),
+    Type.SPARSE: frozenset({Container.SPARSE}),
+}
 _LONG_BYTES = 4096
 _NAME_TAG, _LIST_TAGS = 0x0A, b"\x3d\x40\x4a"  # of an attribute's name, and of its floats, ints and strings
 _LIST_TYPES = b"\xa0\x01\x06", b"\xa0\x01\x07", b"\xa0\x01\x08"  # its last field, which names one of those three
@@ -62,9 +73,28 @@ class OnnxModel(NamedTuple):
 
     def mentions(self, dtype: str) -> bool:
         """Whether the model declares a value of this type, or has a node that is told to make one."""
+        return dtype in self.mentioned_types()
+
+    def mentioned_types(self) -> frozenset[str]:
         graphs = [graph for top in (self.graph, *self.functions.values()) for graph in top.walk()]
-        told = (value for graph in graphs for node in graph.nodes for _, value in node.attributes)
-        return any(dtype in graph.types.values() for graph in graphs) or dtype in told
+        declared = (dtype for graph in graphs for dtype in graph.types.values())
+        held = (one.elements for graph in graphs for one in graph.containers.values())
+        return self.types_in_attributes().union(ALL_TYPES.intersection(declared), *held)
+
+    def types_in_attributes(self) -> frozenset[str]:
+        nodes = (node for top in (self.graph, *self.functions.values()) for node in top.all_nodes())
+        return ALL_TYPES.intersection(value for node in nodes for _, value in node.attributes)
+
+    def called_functions(self) -> list[NamedGraph]:
+        def called_in(body: NamedGraph) -> list[tuple[str, str]]:
+            return [node.id[:2] for node in body.all_nodes() if node.id[:2] in self.functions]
+
+        names = closure(called_in(self.graph), lambda name: called_in(self.functions[name]))
+        return [self.functions[name] for name in names]
+
+    def reachable_nodes(self) -> list[NamedNode]:
+        """The nodes of the graph, and of the local functions that it calls."""
+        return [node for body in (self.graph, *self.called_functions()) for node in body.all_nodes()]
 
 
 def parse_onnx(model: Message, where: str, since_version: SinceVersion) -> OnnxModel:
@@ -75,7 +105,7 @@ def parse_onnx(model: Message, where: str, since_version: SinceVersion) -> OnnxM
     functions: dict[tuple[str, str], NamedGraph] = {}
     for function in model.messages(Model.FUNCTION):
         name = function.string(Function.DOMAIN) or ONNX_DOMAIN, function.string(Function.NAME)
-        body = functions.setdefault(name, NamedGraph([], [], [], [], {}))
+        body = functions.setdefault(name, NamedGraph([], [], [], [], {}, {}))
         # The runtime resolves an inlined body at the model's opsets.
         parser = _Parser(where, _opsets(function, Function.OPSET_IMPORT) | opsets, since_version)
         body.nodes.extend(parser.node(node, 0) for node in function.messages(Function.NODE))
@@ -98,6 +128,23 @@ def declared_type(value: Message) -> str | None:
     return element_type(number) if (number := tensor.integer(Type.ELEM_TYPE)) else None
 
 
+def _held_by(described: Message | None, where: str, depth: int = 0) -> ValueType:
+    """The element types and containers of a TypeProto."""
+    check_nesting(depth, where)
+    for number, containers in _CONTAINERS.items():
+        inner = described.message(number) if described else None
+        if inner is None:
+            continue
+        if number in (Type.SEQUENCE, Type.OPTIONAL):
+            held = _held_by(inner.message(Type.ELEM_TYPE), where, depth + 1)
+            return held._replace(containers=held.containers | containers)
+        # A map's key type has the number of a tensor's element type.
+        own = frozenset({element_type(inner.integer(Type.ELEM_TYPE))}) & ALL_TYPES
+        held = _held_by(inner.message(Type.MAP_VALUE) if number == Type.MAP else None, where, depth + 1)
+        return ValueType(own | held.elements, containers)
+    return ValueType(frozenset())
+
+
 def is_long_list(node: Message, attribute: Span) -> bool:
     """A forest's lists have a field for each of millions of items, and none is worth reading."""
     data, (start, end) = node.data, attribute
@@ -115,6 +162,11 @@ class _Parser(NamedTuple):
         check_nesting(depth, self.where)
         inputs, outputs, inner = map(graph.messages, (Graph.INPUT, Graph.OUTPUT, Graph.VALUE_INFO))
         types = {one.string(ValueInfo.NAME): dtype for one in inputs + outputs + inner if (dtype := declared_type(one))}
+        containers = {
+            name: _held_by(one.message(ValueInfo.TYPE), self.where)
+            for one in inputs + outputs + inner
+            if (name := one.string(ValueInfo.NAME)) in types and types[name] not in ALL_TYPES
+        }
         sparse = filter(None, (one.message(1) for one in graph.messages(Graph.SPARSE_INITIALIZER)))
         constants = {
             tensor.string(Tensor.NAME): element_type(tensor.integer(Tensor.DATA_TYPE))
@@ -126,6 +178,7 @@ class _Parser(NamedTuple):
             [self.node(Message(graph.data, span), depth) for span in graph.spans(Graph.NODE)],
             [value.string(ValueInfo.NAME) for value in outputs],
             types | constants,
+            containers,
         )
 
     def node(self, node: Message, depth: int) -> NamedNode:

@@ -1,4 +1,4 @@
-"""Copies of an .onnx model for the wheel to load: small whatever the weights, and free of ops that it lacks."""
+"""Copies of an .onnx model for the package to load: small whatever the weights, and free of ops that it lacks."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -31,7 +31,7 @@ class Copy(NamedTuple):
 
 
 def light_copy(
-    model: Message, path: str, root: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int]
+    model: Message, path: str, root: str, foreign: frozenset[tuple[str, str]], output_type: Callable[[str], int]
 ) -> Copy:
     """The model with its weights left where they are, on disk, and the foreign ops cut out.
 
@@ -42,9 +42,17 @@ def light_copy(
         function.without(Function.NODE) + repeated(Function.NODE, map(copier.node, function.messages(Function.NODE)))
         for function in model.messages(Model.FUNCTION)
     ]
-    graph = b"".join(map(copier.graph, model.messages(Model.GRAPH))) + repeated(Graph.INPUT, copier.new_inputs)
+    graph = b"".join(copier.graph(graph, is_main=True) for graph in model.messages(Model.GRAPH)) + repeated(
+        Graph.INPUT, copier.new_inputs
+    )
     rest = model.without(Model.GRAPH, Model.FUNCTION, Model.METADATA)  # metadata can hold session options
     return Copy(rest + field(Model.GRAPH, graph) + repeated(Model.FUNCTION, functions), root)
+
+
+def with_outputs(model: Copy, names: Iterable[str]) -> Copy:
+    """The model with these values as further outputs. Protobuf merges a second graph field into the first."""
+    outputs = repeated(Graph.OUTPUT, (field(ValueInfo.NAME, name) for name in names))
+    return model._replace(encoded=model.encoded + field(Model.GRAPH, outputs))
 
 
 def without_weights(model: Message) -> bytes:
@@ -65,7 +73,9 @@ def without_weights(model: Message) -> bytes:
 
 
 class _Copier:
-    def __init__(self, path: str, root: str, foreign: set[tuple[str, str]], output_type: Callable[[str], int]) -> None:
+    def __init__(
+        self, path: str, root: str, foreign: frozenset[tuple[str, str]], output_type: Callable[[str], int]
+    ) -> None:
         self._path = path
         self._root = root
         self._own_location = os.path.relpath(os.path.realpath(path), root)
@@ -74,7 +84,7 @@ class _Copier:
         self._names = 0
         self.new_inputs: list[bytes] = []
 
-    def graph(self, graph: Message) -> bytes:
+    def graph(self, graph: Message, *, is_main: bool = False) -> bytes:
         values = graph.messages(Graph.OUTPUT) + graph.messages(Graph.VALUE_INFO) if self._foreign else []
         declared = {value.string(ValueInfo.NAME): value.message(ValueInfo.TYPE) for value in values}
         nodes = []
@@ -84,7 +94,8 @@ class _Copier:
                 nodes += self._stand_ins(node, declared)
             else:
                 nodes.append(self.node(node))
-        tensors = repeated(Graph.INITIALIZER, map(self._tensor, graph.messages(Graph.INITIALIZER)))
+        copy_tensor = self._tensor if is_main else self._tensor_in_node
+        tensors = repeated(Graph.INITIALIZER, map(copy_tensor, graph.messages(Graph.INITIALIZER)))
         return graph.without(Graph.NODE, Graph.INITIALIZER) + repeated(Graph.NODE, nodes) + tensors
 
     def node(self, node: Message) -> bytes:
@@ -101,13 +112,23 @@ class _Copier:
             return attribute.encoded()
         return (
             attribute.without(Attribute.TENSOR, Attribute.GRAPH)
-            + repeated(Attribute.TENSOR, map(self._tensor_attribute, attribute.messages(Attribute.TENSOR)))
+            + repeated(Attribute.TENSOR, map(self._tensor_in_node, attribute.messages(Attribute.TENSOR)))
             + repeated(Attribute.GRAPH, map(self.graph, attribute.messages(Attribute.GRAPH)))
         )
 
-    def _tensor_attribute(self, tensor: Message) -> bytes:
-        # Kernels read their attributes from the node alone.
-        return self._tensor(tensor) if tensor.integer(Tensor.DATA_LOCATION) == _EXTERNAL else tensor.encoded()
+    def _tensor_in_node(self, tensor: Message) -> bytes:
+        """ONNX's checker sees these. It refuses data in a file that is hard-linked, or outside the copy's folder."""
+        if tensor.integer(Tensor.DATA_LOCATION) != _EXTERNAL:
+            return tensor.encoded()
+        entries = _external_entries(tensor)
+        location = self._data_file(entries)
+        if location.split(os.sep)[0] != os.pardir:
+            return self._tensor(tensor)
+        start, length = _number(entries, "offset"), _number(entries, "length")
+        with open(os.path.join(self._root, location), "rb") as file:
+            file.seek(start)
+            content = file.read(length or -1)
+        return tensor.without(Tensor.EXTERNAL_DATA, Tensor.DATA_LOCATION) + field(Tensor.RAW_DATA, content)
 
     def _tensor(self, tensor: Message) -> bytes:
         if tensor.integer(Tensor.DATA_LOCATION) == _EXTERNAL:

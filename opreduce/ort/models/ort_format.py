@@ -6,7 +6,9 @@ from typing import NamedTuple
 from opreduce.core.errors import InputError, excerpt
 from opreduce.formats.flatbuffer import Flatbuffer, Table
 from opreduce.formats.mapped import Bytes
+from opreduce.ort.models.facts import Container, ValueType
 from opreduce.ort.models.model_graph import OTHER_TYPE, NamedGraph, NamedNode, OpId, check_nesting, element_type, op_id
+from opreduce.ort.onnx_types import ALL_TYPES
 
 SLOTS = {
     "InferenceSession": {"ort_version": 0, "model": 1},
@@ -17,6 +19,8 @@ SLOTS = {
     "ValueInfo": {"name": 0, "type": 2},
     "TypeInfo": {"value_type": 1, "value": 2},
     "TensorTypeAndShape": {"elem_type": 0},
+    "SequenceType": {"elem_type": 0},
+    "MapType": {"key_type": 0, "value_type": 1},
     "Node": {
         "name": 0,
         "domain": 2,
@@ -36,7 +40,7 @@ SLOTS = {
 NEWEST_VERSION = 6
 
 _GRAPH, _NODE, _RECORD = SLOTS["Graph"], SLOTS["Node"], SLOTS["RuntimeOptimizationRecord"]
-_TENSOR_TYPE = 1  # the tag in the union TypeInfoValue
+_TENSOR_TYPE, _SEQUENCE_TYPE = 1, 2  # tags in the union TypeInfoValue
 _FIX = "Convert or download the model again."
 
 
@@ -46,6 +50,7 @@ class SavedOptimization(NamedTuple):
     optimizer: str
     nodes: list[NamedNode]
     produced: list[OpId] | None  # None: before version 5, the file has only hashes of kernels
+    types: dict[str, str]  # of the values of its graph
 
 
 class OrtModel(NamedTuple):
@@ -109,8 +114,10 @@ def _graph(table: Table, where: str, saved: list[SavedOptimization], depth: int)
         nodes.append(NamedNode(op, node.string(_NODE["name"]), inputs, outputs, subgraphs))
         by_index[node.scalar(_NODE["index"], "I")] = nodes[-1]
     if optimizations := table.table(_GRAPH["runtime_optimizations"]):
-        saved += _saved_optimizations(optimizations, by_index, where)
-    return NamedGraph(table.strings(_GRAPH["inputs"]), constants, nodes, table.strings(_GRAPH["outputs"]), types)
+        saved += _saved_optimizations(optimizations, by_index, types, where)
+    inputs, outputs = table.strings(_GRAPH["inputs"]), table.strings(_GRAPH["outputs"])
+    containers = _containers(table, types, where) if OTHER_TYPE in types.values() else {}
+    return NamedGraph(inputs, constants, nodes, outputs, types, containers)
 
 
 def _types(graph: Table) -> dict[str, str]:
@@ -131,7 +138,33 @@ def _type(info: Table | None) -> str | None:
     return element_type(number) if number else None
 
 
-def _saved_optimizations(table: Table, by_index: dict[int, NamedNode], where: str) -> Iterator[SavedOptimization]:
+def _containers(graph: Table, types: dict[str, str], where: str) -> dict[str, ValueType]:
+    return {
+        name: _held_by(value.table(SLOTS["ValueInfo"]["type"]), where, 0)
+        for value in graph.tables(_GRAPH["node_args"])
+        if types.get(name := value.string(SLOTS["ValueInfo"]["name"])) == OTHER_TYPE
+    }
+
+
+def _held_by(info: Table | None, where: str, depth: int) -> ValueType:
+    check_nesting(depth, where)
+    value = info and info.table(SLOTS["TypeInfo"]["value"])
+    if not info or not value:
+        return ValueType(frozenset())
+    tag = info.scalar(SLOTS["TypeInfo"]["value_type"], "B")
+    if tag == _TENSOR_TYPE:
+        return ValueType(ALL_TYPES & {_type(info)})
+    if tag == _SEQUENCE_TYPE:
+        held = _held_by(value.table(SLOTS["SequenceType"]["elem_type"]), where, depth + 1)
+        return held._replace(containers=frozenset({Container.SEQUENCE}))
+    key = element_type(value.scalar(SLOTS["MapType"]["key_type"], "i"))
+    held = _held_by(value.table(SLOTS["MapType"]["value_type"]), where, depth + 1)
+    return held._replace(elements=held.elements | (ALL_TYPES & {key}))
+
+
+def _saved_optimizations(
+    table: Table, by_index: dict[int, NamedNode], types: dict[str, str], where: str
+) -> Iterator[SavedOptimization]:
     slots = SLOTS["RuntimeOptimizationRecordContainerEntry"]
     for entry in table.tables(SLOTS["RuntimeOptimizations"]["records"]):
         for record in entry.tables(slots["runtime_optimization_records"]):
@@ -142,6 +175,7 @@ def _saved_optimizations(table: Table, by_index: dict[int, NamedNode], where: st
                 entry.string(slots["optimizer_name"]),
                 [by_index[index] for index in indices if index in by_index],
                 None if record.tables(_RECORD["produced_nodes"]) else produced,
+                types,
             )
 
 

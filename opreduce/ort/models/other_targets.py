@@ -1,4 +1,4 @@
-"""What the runtime chooses on processors and providers that the installed wheel cannot speak for.
+"""What the runtime chooses on processors and providers that the installed onnxruntime package cannot speak for.
 
 The NHWC twins of GPU and XNNPACK kernels are not here: the reducer derives them from the checkout's tables.
 """
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from opreduce.core.closure import closure
 from opreduce.core.needs import ONNX_DOMAIN, Arg, ArgTypes, Need
 from opreduce.ort.models.model_graph import Linked, needs_of, op_of
+from opreduce.ort.targets import Target
 
 CONTRIB, NCHWC, NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
 HALF = "MLFloat16"
@@ -29,6 +30,34 @@ _ARM_NHWC = {
     "GlobalAveragePool": (NHWC, "GlobalAveragePool", 1),
 }
 _CUDA_AFTER_ADD = {"Softmax": "BiasSoftmax", "Dropout": "BiasDropout"}
+_CUDA_ONLY = {(CONTRIB, op) for op in (*_CUDA_AFTER_ADD.values(), "BitmaskBiasDropout")}
+
+
+def can_arise_on(target: Target, need: Need) -> bool:
+    """False for what only the optimizers of other targets make."""
+    if need.origin.is_certain:
+        return True
+    if need.domain == NCHWC:
+        return target.has_nchwc
+    if need.domain == NHWC or need[:2] == NHWC_CONV[:2]:
+        return target.has_arm_nhwc
+    return target.has_cuda or need[:2] not in _CUDA_ONLY
+
+
+def is_for_some_targets(need: Need) -> bool:
+    """Whether it is normal that a build has no kernel for the op."""
+    return not can_arise_on(Target(), need._replace(origin=need.origin._replace(is_certain=False)))
+
+
+def in_nhwc_layout(needs: list[Need], onnx_opset: int | None, types: frozenset[str] | None) -> Iterator[Need]:
+    """Any build but a basic minimal one changes the layout of a QLinearConv at load. `types` are all of the model's."""
+    why = "QLinearConv runs in NHWC layout"
+    for conv in (need for need in needs if need[:2] == (ONNX_DOMAIN, "QLinearConv")):
+        yield _because(Need(CONTRIB, "QLinearConv", 1, conv.origin, conv.types), conv, why)
+        # The new Transpose may be pushed on past other nodes, and then meets their types.
+        yield _because(Need(ONNX_DOMAIN, "Transpose", onnx_opset, conv.origin, _same_type(types)), conv, why)
+        if any(need.op == "MaxPool" for need in needs):
+            yield _because(Need(CONTRIB, "NhwcMaxPool", 1, conv.origin), conv, why)
 
 
 def cuda_fusions(linked: Linked, where: str) -> Iterator[Need]:
@@ -44,7 +73,7 @@ def cuda_fusions(linked: Linked, where: str) -> Iterator[Need]:
 
 
 def with_other_processors(
-    needs: Iterable[Need], level: str, onnx_opset: int, has_half: bool, has_float_nhwc: bool = False
+    needs: Iterable[Need], level: str, onnx_opset: int | None, has_half: bool, has_float_nhwc: bool = False
 ) -> list[Need]:
     """The needs of one model, and what each implies elsewhere. `onnx_opset` is for the ONNX ops that are added.
 
@@ -73,7 +102,7 @@ def with_other_processors(
     return list(closure(map(known, needs), lambda need: map(known, implied(need))))
 
 
-def _either_precision(need: Need, onnx_opset: int) -> Iterator[Need]:
+def _either_precision(need: Need, onnx_opset: int | None) -> Iterator[Need]:
     """A node runs as float16 where the processor has that kernel, and elsewhere as float, between casts."""
     why = "processors differ in their float16 kernels"
     widened = tuple((arg, types | _FLOATS if types & _FLOATS else types) for arg, types in need.types)
@@ -83,7 +112,7 @@ def _either_precision(need: Need, onnx_opset: int) -> Iterator[Need]:
         yield _because(Need(ONNX_DOMAIN, "Cast", onnx_opset, need.origin, _same_type(_FLOATS)), need, why)
 
 
-def _nchwc(need: Need, onnx_opset: int) -> Iterator[Need]:
+def _nchwc(need: Need, onnx_opset: int | None) -> Iterator[Need]:
     why, floats = "x86 may run it in NCHWc layout", _same_type(frozenset({"float"}))
     if twin := _STARTS_NCHWC.get(need.op) or _FOLLOWS_NCHWC.get(need.op):
         for op in (twin, "ReorderInput", "ReorderOutput"):
@@ -93,7 +122,7 @@ def _nchwc(need: Need, onnx_opset: int) -> Iterator[Need]:
         yield _because(Need(ONNX_DOMAIN, "Reshape", onnx_opset, need.origin, types), need, why)
 
 
-def _arm_nhwc(need: Need, dtype: str, onnx_opset: int) -> Iterator[Need]:
+def _arm_nhwc(need: Need, dtype: str, onnx_opset: int | None) -> Iterator[Need]:
     for added in (_ARM_NHWC[need.op], (ONNX_DOMAIN, "Transpose", onnx_opset)):
         yield _because(Need(*added, need.origin, _same_type(frozenset({dtype}))), need, "Arm runs it in NHWC layout")
 

@@ -1,4 +1,4 @@
-"""Reads .onnx models in a process of their own: a bad model can crash the wheel, which is native code."""
+"""Reads .onnx models in a process of their own: a bad model can crash the native onnxruntime package."""
 
 import contextlib
 import importlib.util
@@ -11,14 +11,14 @@ import tempfile
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath
 from opreduce.formats.mapped import mapped_model
-from opreduce.ort.config.provenance import Input
+from opreduce.ort.models.facts import Input
 from opreduce.ort.options import Options
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from opreduce.ort.models.worker import serve; serve()"
 
 
 class OnnxWorker:
-    """One process serves every model of a call, so the wheel loads once."""
+    """One process serves every model of a call, so the package loads once."""
 
     def __init__(self, options: Options, ort_root: StrPath | None) -> None:
         self._settings = options, ort_root and os.fspath(ort_root)
@@ -27,7 +27,7 @@ class OnnxWorker:
 
     def read(self, path: str) -> Input:
         with mapped_model(path):
-            pass  # plain faults in the file come before any about the wheel
+            pass  # plain faults in the file come before any about the onnxruntime package
         if importlib.util.find_spec("onnxruntime") is None:
             cause = "is an .onnx model, and only onnxruntime can tell what it will run"
             raise InputError(path, f"{cause}. Install it: pip install onnxruntime")

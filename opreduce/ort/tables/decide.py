@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Need, Needs
+from opreduce.ort.models.facts import Value
 from opreduce.ort.tables import rules
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.registry import RegisteredKernel, Registry, TableFile
@@ -25,6 +26,17 @@ _UNREADABLE = Verdict(True, "the entry is not understood", unsure=True)
 _UNKNOWN_DOMAIN = Verdict(True, "its domain is not in the checkout's constants", unsure=True)
 
 
+class Inputs(NamedTuple):
+    """What the inputs tell, beside their needs."""
+
+    knows_every_graph_op: bool = False  # the needs name each op that the models hold before optimization
+    values: tuple[Value, ...] = ()  # of the models among the inputs
+    notes: tuple[str, ...] = ()  # for the summary
+
+
+_NO_INPUTS = Inputs()
+
+
 class Selection:
     """The verdicts on a registry's entries. `needs` must have been through `Names.resolve`."""
 
@@ -36,10 +48,10 @@ class Selection:
         extended: bool,
         exact_types: bool = False,
         whole_layout_list: bool = True,
-        knows_every_graph_op: bool = False,
+        inputs: Inputs = _NO_INPUTS,
     ) -> None:
-        """`knows_every_graph_op` is whether the needs name each op that the models hold before optimization."""
-        self.knows_every_graph_op = knows_every_graph_op
+        self.inputs = inputs
+        self.knows_every_graph_op = inputs.knows_every_graph_op
         self.registry = registry
         self.definitions = KernelDefinitions(registry.checkout)
         self.exact_types = exact_types
@@ -68,7 +80,7 @@ class Selection:
             extended=True,
             exact_types=self.exact_types,
             whole_layout_list=False,
-            knows_every_graph_op=self.knows_every_graph_op,
+            inputs=self.inputs,
         )
 
     def verdicts(self, file: TableFile) -> list[tuple[Entry, Verdict]]:

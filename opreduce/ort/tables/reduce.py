@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from opreduce.core.errors import counted
 from opreduce.core.plan import Decision, Decisions
+from opreduce.ort.models.other_targets import is_for_some_targets
 from opreduce.ort.tables.decide import Selection, Verdict
 from opreduce.ort.tables.drift import drift_warnings
 from opreduce.ort.tables.excluder import exclude
@@ -34,8 +36,9 @@ def reduce_tables(selection: Selection) -> ReducedTables:
         _tally(provider, [pair for file, verdicts in judged if file.provider == provider for pair in verdicts])
         for provider in registry.providers
     ]
+    summary += selection.inputs.notes
     if found:
-        summary.append(f"types: {len(found)} override{'s' * (len(found) > 1)} for untyped kernels")
+        summary.append(f"types: {counted(len(found), 'override')} for untyped kernels")
     if unsure := sum(verdict.unsure for _, verdicts in judged for _, verdict in verdicts):
         summary.append(f"{unsure} kept because their types or form could not be worked out; --format json says which")
 
@@ -78,5 +81,7 @@ def _unserved(selection: Selection) -> Iterator[str]:
     providers = " or ".join(selection.registry.providers)
     expanded = {need.origin.body_of for need in selection.listed}
     for need, lacking in selection.unserved():
+        if is_for_some_targets(need):
+            continue
         body = " Its function body is kept." if need.op in expanded else ""
         yield f"{need.origin}: no {providers} kernel in this checkout serves {lacking}.{body}"

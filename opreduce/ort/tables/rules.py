@@ -8,7 +8,7 @@ from opreduce.ort.checkout import CPU, Checkout
 from opreduce.ort.onnx_types import is_quantized
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.registry import Registry
-from opreduce.ort.tables.type_filter import fit
+from opreduce.ort.tables.type_filter import Fit, fit
 
 NHWC_DOMAIN = "com.ms.internal.nhwc"
 HALF = "MLFloat16"
@@ -90,7 +90,18 @@ def _runs_half(registry: Registry, definitions: KernelDefinitions, need: Need) -
         types=tuple((arg, frozenset({HALF}) if HALF in types else types) for arg, types in need.types),
         allowed=need.allowed and frozenset({HALF}),
     )
+    has_kernel = any(one.provider == CPU for one in registry.at(need.domain, need.op, need.opset))
+    if need.op == "Cast" or not has_kernel:
+        return True
+    return any(one.serves and not one.unsure for one in _cpu_fits(registry, definitions, only_half))
+
+
+def runs_on_every_cpu(registry: Registry, definitions: KernelDefinitions, need: Need) -> bool:
+    """Whether a kernel under no `#if` fits the need's types, as far as is known."""
+    return any(one.serves for one in _cpu_fits(registry, definitions, need))
+
+
+def _cpu_fits(registry: Registry, definitions: KernelDefinitions, need: Need) -> list[Fit]:
     on_cpu = [one for one in registry.at(need.domain, need.op, need.opset) if one.provider == CPU]
     definitions.load(CPU, [one.kernel for one in on_cpu])
-    fits = (fit(one.kernel, definitions.constraints(one.kernel), only_half) for one in on_cpu if not one.entry.branches)
-    return need.op == "Cast" or not on_cpu or any(one.serves and not one.unsure for one in fits)
+    return [fit(one.kernel, definitions.constraints(one.kernel), need) for one in on_cpu if not one.entry.branches]

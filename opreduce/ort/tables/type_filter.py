@@ -29,7 +29,7 @@ def needs_definition(kernel: Kernel, need: Need) -> bool:
     """A global list can rule a kernel out only by a type in its name."""
     if need.allowed is None:
         return bool(need.types)
-    return not _token_types(kernel.tokens) - {None} <= need.allowed
+    return not token_types(kernel.tokens) - {None} <= need.allowed
 
 
 def fit(kernel: Kernel, constraints: Constraints | None, need: Need, also: frozenset[str] = frozenset()) -> Fit:
@@ -52,7 +52,7 @@ def _wanted(kernel: Kernel, name: str, accepted: frozenset[str] | None, need: Ne
     """The types that the need gives a constraint; None if it gives none, or a sentence if that is not known."""
     if need.allowed is not None:
         # Equal<float> also has a bool output, which no user thinks of listing.
-        return need.allowed if accepted is None or accepted & _token_types(kernel.tokens) else None
+        return need.allowed if accepted is None or accepted & token_types(kernel.tokens) else None
     schema = schema_at(need.domain, need.op, kernel.first_opset)
     if schema is None:
         return "the op's schema is not known"
@@ -64,7 +64,8 @@ def _wanted(kernel: Kernel, name: str, accepted: frozenset[str] | None, need: Ne
 
 
 @cache
-def _token_types(tokens: tuple[str, ...]) -> set[str | None]:
+def token_types(tokens: tuple[str, ...]) -> set[str | None]:
+    """The types in a kernel's class name."""
     return {canonical_type(part) for token in tokens for part in (token, *token.split("_"))}
 
 
