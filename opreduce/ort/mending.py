@@ -8,7 +8,6 @@ from opreduce.ort.config.parser import GLOBAL_TYPES
 from opreduce.ort.config.text import op_lines
 from opreduce.ort.onnx_types import BY_NUMBER
 
-
 _GLOBAL_IN_EVERY_RELEASE = {name for number, name in BY_NUMBER.items() if number <= 16}  # up to BFloat16
 
 
