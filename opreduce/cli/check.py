@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ort_root", metavar="DIR", help="judge by this checkout's kernels (default: by the config's text)")
     add_model_arguments(parser, about_types="the build reduces types")
     add("--provider", action="append", default=[], metavar="NAME", help="the build also has this provider, or all")
-    add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the same as --provider cuda")
+    add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the build has the CUDA provider")
     kinds = [kind.value for kind in BuildKind]
     add("--build_kind", choices=kinds, help="a basic or extended minimal build, or a full one (default: any of them)")
     for flag, about in _SWITCHES.items():

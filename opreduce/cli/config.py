@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="an .onnx or .ort model, a folder of models, or a config to merge")
     add("-o", "--output", metavar="FILE", help="the config to write (default: standard output)")
-    add_model_arguments(parser, about_types="list the types of each op too")
+    add_model_arguments(parser, about_types="also list the element types that each op needs")
     add(
         "--ort_root", metavar="DIR", help="the checkout to be built, in case the onnxruntime package is another release"
     )

@@ -9,7 +9,7 @@ EXAMPLE = "opreduce hook --ort_root onnxruntime"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_root_argument(parser)
-    parser.add_argument("--remove", action="store_true", help="give build.py its original bytes back")
+    parser.add_argument("--remove", action="store_true", help="take the hook out of build.py again")
     add_plan_arguments(parser)
 
 

@@ -23,15 +23,27 @@ def add_model_arguments(parser: argparse.ArgumentParser, about_types: str) -> No
 def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="*", metavar="INPUT", help="a config, an .onnx or .ort model, or a folder of models")
-    add("--include_ops_by_config", action="append", default=[], metavar="FILE", help="build.py's name for an INPUT")
+    add(
+        "--include_ops_by_config",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a config, a model or a folder of models, under build.py's name for the flag",
+    )
     add_root_argument(parser)
     add("--cmake_build_dir", metavar="DIR", help="the folder that holds, or will hold, CMakeCache.txt")
-    add_model_arguments(parser, about_types="drop unneeded types too")
-    add("--provider", action="append", default=[], metavar="NAME", help="also reduce this provider's tables, or all")
-    add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the same as --provider cuda")
+    add_model_arguments(parser, about_types="also drop the element types that no input needs")
+    add(
+        "--provider",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="also reduce the kernels of this execution provider, such as xnnpack, or all",
+    )
+    add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the build has the CUDA provider")
     add("--is_extended_minimal_build_or_higher", action="store_true", help="for any build but a basic minimal one")
-    add("--tables_only", action="store_true", help="write the tables and the type overrides, and no more")
-    add("--allow_unknown_ops", action="store_true", help="accept names that look like slips")
+    add("--tables_only", action="store_true", help="reduce only the kernel tables and types, as upstream's script does")
+    add("--allow_unknown_ops", action="store_true", help="take a name that looks like a typo for a custom op")
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
     add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
 

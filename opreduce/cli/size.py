@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ort_root", metavar="DIR", help="the checkout, to place names and helpers more exactly")
     parser.add_argument("--plan", metavar="FILE", help="the saved 'reduce --format json', to say why each op is there")
     parser.add_argument("--format", choices=SIZE_FORMATS, default="text", help="the report (default: text)")
-    parser.add_argument("--top", metavar="N", type=_count, default=20, help="rows to a table (default: 20; 0: all)")
+    parser.add_argument(
+        "--top", metavar="N", type=_count, default=20, help="the most rows in a table (default: 20; 0: all)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ EXAMPLE = "opreduce tf op-defs ops.pbtxt --graph saved_model/ -o tfdml/runtime_a
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("op_list", nargs="?", metavar="OPLIST", help="an OpList, binary or text")
-    add("--python", metavar="EXE", help="take the ops from this Python's TensorFlow instead")
+    add("--python", metavar="EXE", help="take the ops from this Python's TensorFlow, with no OpList")
     add(
         "-o",
         "--output",
@@ -19,10 +19,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the header (default: %(default)s), and its .cc",
     )
-    add("-n", "--op_name", action="append", default=[], metavar="OP", help="only this op; may be repeated")
+    add(
+        "-n",
+        "--op_name",
+        action="append",
+        default=[],
+        metavar="OP",
+        help="write only this op's struct; may be repeated",
+    )
     add("--graph", action="append", default=[], help="only the ops of this GraphDef or SavedModel; may be repeated")
-    add("--namespace", default=NAMESPACE, help="of the structs (default: %(default)s)")
-    add("--include", default=INCLUDE, metavar="FILE", help="what the .cc includes (default: %(default)s)")
+    add("--namespace", default=NAMESPACE, help="the C++ namespace of the structs (default: %(default)s)")
+    add(
+        "--include",
+        default=INCLUDE,
+        metavar="FILE",
+        help="the header that the generated .cc includes (default: %(default)s)",
+    )
     add_plan_arguments(parser)
 
 

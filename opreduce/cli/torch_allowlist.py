@@ -10,7 +10,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--root_ops", required=True, metavar="FILE", help="a YAML list of the ops that models call, or a model")
     add("--op_dependency", metavar="FILE", help="the YAML graph of the ops that ops call (default: none)")
-    add("--train", action="store_true", help="also follow the graph's __ROOT__")
+    add(
+        "--train",
+        action="store_true",
+        help="also keep the ops that the dependency graph's __ROOT__ lists, for training",
+    )
     add("--why", metavar="OP", help="print the chain from a root to this op")
     add_check_arguments(parser)
 

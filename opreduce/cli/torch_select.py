@@ -15,8 +15,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", action="append", default=[], metavar="FILE", help="a file to write (default: stdout)")
     add("--kind", choices=WRITERS, help="what to write (default: by the output's name; selected_operators.yaml)")
     add("--op_dependency", metavar="FILE", help="add the ops that this YAML graph says are called")
-    add("--train", action="store_true", help="also follow the graph's __ROOT__")
-    add("--schemas", action="append", default=[], metavar="PATH", help="a list of schemas, or C++: gives overloads")
+    add(
+        "--train",
+        action="store_true",
+        help="also keep the ops that the dependency graph's __ROOT__ lists, for training",
+    )
+    add(
+        "--schemas",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="take ops' overloads from this list of schemas, or these C++ sources",
+    )
     add("--trust_dumps", action="store_true", help="select from IR dumps alone, though they can be incomplete")
     add_plan_arguments(parser)
 

@@ -28,7 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=SIZE",
         help="the size of a dynamic dimension (default: 1 for a batch, 16 for most others)",
     )
-    add("--seed", type=_whole_number, default=DEFAULTS.seed, metavar="N", help="of the made-up inputs (default: 0)")
+    add(
+        "--seed",
+        type=_whole_number,
+        default=DEFAULTS.seed,
+        metavar="N",
+        help="the seed of the made-up inputs (default: 0)",
+    )
     for flag, kind, default in (("--atol", "absolute", TOLERANCE), ("--rtol", "relative", RELATIVE_TOLERANCE)):
         defaults = f"default: {default:g}; {HALF_TOLERANCE:g} for 16-bit floats"
         add(flag, type=_number, metavar="X", help=f"the {kind} tolerance of float outputs ({defaults})")
