@@ -2,10 +2,9 @@
 
 import os
 
-from opreduce import __version__
 from opreduce.api.paths import Paths, listed
 from opreduce.core.errors import InputError
-from opreduce.core.files import StrPath, read_bytes
+from opreduce.core.files import StrPath, read_bytes, recording
 from opreduce.core.plan import Edit, Plan
 from opreduce.ort import upstream
 from opreduce.ort.advice import allowed_flags
@@ -14,7 +13,8 @@ from opreduce.ort.explain import explanation
 from opreduce.ort.models.inputs import Progress
 from opreduce.ort.options import DEFAULTS, Options
 from opreduce.ort.selecting import select
-from opreduce.ort.step.folder import BuildFolder
+from opreduce.ort.step.folder import OrtFolder
+from opreduce.ort.step.request import Request, recorded_request, request_edits
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.reduce import reduce_tables
 
@@ -35,14 +35,12 @@ def reduce(
         return _reduce_in_place(paths, checkout, options)
     if cmake_build_dir is None:
         raise InputError(checkout.root, "is reduced into a build folder. Name it with --cmake_build_dir.")
-    folder = BuildFolder(os.fspath(cmake_build_dir))
-    selection = select(paths, checkout, options, progress)
+    folder = OrtFolder(os.fspath(cmake_build_dir))
+    with recording() as seen:
+        selection = select(paths, checkout, options, progress)
     tables = reduce_tables(selection)
-    options = options._replace(api_used_by=tuple(map(os.path.abspath, options.api_used_by)))
-    request = {"ort_root": checkout.root, "inputs": list(map(os.path.abspath, paths)), "options": options._asdict()}
-    request["version"] = __version__  # so that CMake runs again after an upgrade
     edits = folder.generated_edits(checkout, tables.texts)
-    edits += folder.request_edits(request, skip_flatc=not options.tables_only)
+    edits += request_edits(folder, Request(checkout.root, [os.fspath(path) for path in paths], options), seen)
     summary = (*tables.summary, *_advice(selection, options))
     plan = Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
     return plan._replace(instructions=(f"add to your CMake command: {folder.cmake_arguments()}",))
@@ -58,15 +56,15 @@ def explain(
     """Why each kernel and source file of an op is kept or dropped. Without inputs, in the build folder's reduction."""
     paths = listed(inputs)
     if not paths:
-        from opreduce.ort.step.refresh import plan_build, recorded_request
+        from opreduce.ort.step.configure import plan_build
 
-        folder = BuildFolder(os.fspath(cmake_build_dir or "."))
+        folder = OrtFolder(os.fspath(cmake_build_dir or "."))
         if not os.path.isfile(folder.request):
             raise InputError(folder.root, "holds no reduction. Name configs or models, or a reduced --cmake_build_dir.")
         ort_root, recorded, options = recorded_request(folder)
         paths = listed(recorded)
         if os.path.isfile(folder.description):
-            return explanation(plan_build(folder).plan, op, ort_root)
+            return explanation(plan_build(folder), op, ort_root)
     checkout = Checkout(ort_root)
     tables = reduce_tables(select(paths, checkout, options))
     return explanation(Plan(decisions=tables.decisions), op, checkout.root)
@@ -101,6 +99,10 @@ def hook(ort_root: StrPath | None = None, *, remove: bool = False) -> Plan:
 def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
     if options.exact_types and not options.enable_type_reduction:
         raise InputError("--exact_types", "narrows a type reduction. Add --enable_type_reduction.")
+    if options.skip or options.enable:
+        from opreduce.ort.passes.registry import refuse_unknown_names
+
+        refuse_unknown_names(options)
     if options.api_used_by:
         if options.tables_only or checkout.reduces_in_place:
             cause = "Remove --tables_only." if options.tables_only else "It needs ONNX Runtime 1.11 or later."

@@ -20,7 +20,7 @@ from opreduce.ort.checkout import Checkout
 from opreduce.ort.config.extensions import extensions_config
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.models.inputs import read_needs
-from opreduce.ort.step.folder import CHAINED_INCLUDE, PROJECT_INCLUDE, BuildFolder
+from opreduce.ort.step.folder import CHAINED_INCLUDE, PROJECT_INCLUDE, OrtFolder
 
 FLAGS = "OPREDUCE_FLAGS"
 
@@ -47,7 +47,7 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
             inputs = [users_input or config_path, *args.inputs, *args.include_ops_by_config]
             plan = _with_extensions(reduce(inputs, root, build_dir, options_of(args)), inputs, build_args)
             if build_dir is not None and cmake_defines is not None:
-                plan = _with_loader(plan, BuildFolder(build_dir), cmake_defines)
+                plan = _with_loader(plan, OrtFolder(build_dir), cmake_defines)
             write(plan)
             warn(plan.warnings)
             show(plan, "text")
@@ -87,7 +87,7 @@ def _with_extensions(plan: Plan, inputs: list[str], build_args: argparse.Namespa
     return plan._replace(edits=(*plan.edits, generated_file(path, text, CONFIG, inputs)))
 
 
-def _with_loader(plan: Plan, folder: BuildFolder, defines: list[str]) -> Plan:
+def _with_loader(plan: Plan, folder: OrtFolder, defines: list[str]) -> Plan:
     named = [define for define in defines if define.partition("=")[0].partition(":")[0] == PROJECT_INCLUDE]
     own = named[-1].partition("=")[2] if named else folder.cached_project_include()
     defines[:] = [define for define in defines if define not in named]

@@ -3,14 +3,15 @@
 import sys
 
 from opreduce.cli import run_and_exit
-from opreduce.cmake import cache
-from opreduce.ort.step.folder import BuildFolder
+from opreduce.cmake.cache import key_of
+from opreduce.cmake.scripts.fresh import is_fresh
+from opreduce.ort.step.folder import OrtFolder
 
 
 def run(build_root: str) -> int:
-    folder = BuildFolder(build_root)
-    if not cache.is_fresh(folder.cache):
-        from opreduce.ort.step.refresh import refresh
+    folder = OrtFolder(build_root)
+    if not is_fresh(folder.cache, key_of(folder.root)):
+        from opreduce.ort.step.configure import refresh
 
         refresh(folder)
     return 0

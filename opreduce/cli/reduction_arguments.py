@@ -46,6 +46,10 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow_unknown_ops", action="store_true", help="take a name that looks like a typo for a custom op")
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
     add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
+    add("--smallest", action="store_true", help="give up all that the inputs do not use, and list it")
+    add("--enable", action="append", default=[], metavar="PASS", help="run one of the rewrites that --smallest adds")
+    add("--skip", action="append", default=[], metavar="PASS", help="do without one rewrite or build step, by its name")
+    add("--keep", action="append", default=[], metavar="SYMBOL_OR_FILE", help="keep a C++ function, or a file unedited")
 
 
 def inputs_of(args: argparse.Namespace) -> list[str]:
@@ -56,5 +60,6 @@ def inputs_of(args: argparse.Namespace) -> list[str]:
 
 
 def options_of(args: argparse.Namespace) -> Options:
-    values = vars(args) | {"providers": tuple(args.provider), "api_used_by": tuple(args.api_used_by)}
-    return Options._make(values[name] for name in Options._fields)
+    given = vars(args) | {"providers": args.provider}
+    values = (given[name] for name in Options._fields)
+    return Options._make(tuple(value) if isinstance(value, list) else value for value in values)

@@ -1,4 +1,4 @@
-"""The targets and flags of a build, as opreduce.cmake wrote them down."""
+"""The targets and flags of a build, as step.cmake wrote them down."""
 
 import os
 import re
@@ -13,13 +13,19 @@ from opreduce.cpp.program import CXX_SUFFIXES
 GC_SECTIONS = "--gc-sections"
 HEADER_SUFFIXES = (".h", ".hpp", ".inc", ".inl")
 
-_CORE = re.compile(r"onnxruntime_[a-z]+")
 _NAME = re.compile(r"[\w.+-]+")
 _PLAIN_DEFINITION = re.compile(r"(?:-D)?(\w+)(?:=(.*))?")
 _FLAG_DEFINITION = re.compile(r"(?<![^\s;])-D(\w+(?:=[^\s;]*)?)")
+_UNDEFINITION = re.compile(r"(?<!\w)-U[\s;]*(\w+)")
 _WRAPPER = re.compile(r"\$<BUILD_INTERFACE:|>+$")
 _LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 _ARCHIVED = ("STATIC_LIBRARY", "OBJECT_LIBRARY")
+
+
+def plain_folders(listed: Iterable[str]) -> list[str]:
+    """Those that exist, without the generator expression around a folder that serves the build alone."""
+    folders = dict.fromkeys(os.path.normpath(_WRAPPER.sub("", folder)) for folder in listed)
+    return [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)]
 
 
 class Target:
@@ -40,6 +46,9 @@ class Target:
     def is_archive(self) -> bool:
         return self.properties["TYPE"] in _ARCHIVED
 
+    def is_generated(self, path: str) -> bool:
+        return path.startswith(os.path.join(os.path.normpath(self.properties["BINARY_DIR"]), ""))
+
     @cached_property
     def files(self) -> dict[str, str]:
         """Each file's path, with its spelling in the target's list."""
@@ -52,9 +61,13 @@ class Target:
 
 
 class Build:
-    def __init__(self, path: str) -> None:
+    """`core_names` matches the libraries that make up the runtime itself; `library_name` is its shared library."""
+
+    def __init__(self, path: str, core_names: re.Pattern[str], library_name: str) -> None:
+        self._core_names, self._library_name = core_names, library_name
         self.variables: dict[str, str] = defaultdict(str)
         self.targets: dict[str, Target] = {}
+        self._linked: dict[Target, list[Target]] = {}
         for line in os.fsdecode(read_bytes(path)).splitlines():
             name, key, value = (*line.split("\t", 2), "", "")[:3]
             if not name:
@@ -63,10 +76,12 @@ class Build:
             target = self.targets.get(name) or self.targets.setdefault(name, Target(name))
             if key == "SOURCE_HEADER_FILE_ONLY":
                 target.skipped.add(value.partition("\t")[0])
-            elif key.startswith("SOURCE_COMPILE"):
+            elif key.startswith(("SOURCE_COMPILE", "SOURCE_INCLUDE")):
                 target.source_settings[value.partition("\t")[0]] += " " + value.partition("\t")[2]
+            elif target.properties[key]:
+                target.properties[key] += ";" + value
             else:
-                target.properties[key] += ";" * bool(target.properties[key]) + value
+                target.properties[key] = value
 
     @cached_property
     def own(self) -> list[Target]:
@@ -76,8 +91,7 @@ class Build:
 
     @cached_property
     def core(self) -> list[Target]:
-        """The libraries that make up the runtime itself. Other providers and test helpers have longer names."""
-        return [target for target in self.own if target.is_archive and _CORE.fullmatch(target.name)]
+        return [one for one in self.targets.values() if one.is_archive and self._core_names.fullmatch(one.name)]
 
     @cached_property
     def products(self) -> list[Target]:
@@ -86,13 +100,21 @@ class Build:
         return [target for target in linked if not set(self.core).isdisjoint(self.linked_by(target))]
 
     def linked_by(self, target: Target) -> list[Target]:
+        """The target, and the libraries whose objects it may take."""
+
         def links(user: Target) -> Iterable[Target]:
             text = user.listed("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES", "LINKS_TO")
             text += [name for name in user.listed("SOURCES") if "$<" in name]
             found = (self.targets.get(name) for value in text for name in _NAME.findall(value))
             return (one for one in found if one and not one.is_linked)
 
-        return list(closure([target], links))
+        if target not in self._linked:
+            self._linked[target] = list(closure([target], links))
+        return self._linked[target]
+
+    @property
+    def is_gcc(self) -> bool:
+        return self.variables["CMAKE_CXX_COMPILER_ID"] == "GNU"
 
     @cached_property
     def compile_flags(self) -> str:
@@ -101,7 +123,7 @@ class Build:
     @cached_property
     def library(self) -> Target | None:
         """The runtime's shared library."""
-        return next((product for product in self.products if product.name == "onnxruntime"), None)
+        return next((product for product in self.products if product.name == self._library_name), None)
 
     @property
     def drops_unused_sections(self) -> bool:
@@ -119,13 +141,20 @@ class Build:
         flags = [self.variables[f"CMAKE_{kind}_LINKER_FLAGS"], self.compile_flags]
         return " ".join(flags + product.listed("LINK_OPTIONS", "LINK_FLAGS", "LINK_LIBRARIES"))
 
+    def is_linked_whole(self, library: Target) -> bool:
+        """Whether a product may take every object of the library, and not only those that it refers to."""
+        whole = re.compile(r"whole.?archive|force_load|all_load", re.IGNORECASE)
+        users = (product for product in self.products if library in self.linked_by(product))
+        return library.properties["TYPE"] == "OBJECT_LIBRARY" or any(
+            whole.search(self.link_flags(one)) for one in users
+        )
+
     @cached_property
     def include_folders(self) -> list[str]:
         listed = [folder for target in self.core for folder in target.listed("INCLUDE_DIRECTORIES")]
         for target in self.targets.values():
             listed += target.listed("INCLUDE_DIRECTORIES", "INTERFACE_INCLUDE_DIRECTORIES")
-        folders = dict.fromkeys(os.path.normpath(_WRAPPER.sub("", folder)) for folder in listed)
-        return [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)]
+        return plain_folders(listed)
 
     @cached_property
     def definitions(self) -> dict[str, str]:
@@ -134,19 +163,28 @@ class Build:
         return dict(set.intersection(*(set(found.items()) for found in each))) if each else {}
 
     def definitions_of(self, target: Target) -> dict[str, str]:
+        """Without any macro that a flag undefines somewhere."""
         listed = target.listed("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS")
         listed += _FLAG_DEFINITION.findall(f"{self.compile_flags} {target.properties['COMPILE_OPTIONS']}")
-        return {match[1]: match[2] or "1" for match in map(_PLAIN_DEFINITION.fullmatch, listed) if match}
+        found = {match[1]: match[2] or "1" for match in map(_PLAIN_DEFINITION.fullmatch, listed) if match}
+        return {name: value for name, value in found.items() if name not in self._undefined}
 
     @cached_property
     def words(self) -> set[str]:
         """Every word of every flag that may reach the core: a macro that is not among them is not defined."""
+        return set(re.findall(r"(?:-[DU])?(\w+)", self._every_flag))
+
+    @cached_property
+    def _undefined(self) -> set[str]:
+        return set(_UNDEFINITION.findall(self._every_flag))
+
+    @cached_property
+    def _every_flag(self) -> str:
         texts = [self.compile_flags]
         for target in self.targets.values():
             texts += target.listed("INTERFACE_COMPILE_DEFINITIONS", "INTERFACE_COMPILE_OPTIONS")
-        for target in {one for product in self.products for one in self.linked_by(product)} & set(self.own) | set(
-            self.core
-        ):
+        linked = {one for product in self.products for one in self.linked_by(product)}
+        for target in (*self.core, *linked.intersection(self.own)):
             texts += target.listed("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS", "COMPILE_OPTIONS", "COMPILE_FLAGS")
             texts += target.source_settings.values()
-        return set(re.findall(r"(?:-D)?(\w+)", " ".join(texts)))
+        return " ".join(texts)

@@ -24,7 +24,8 @@ def shown_path(path: str) -> str:
     return os.path.relpath(path).replace(os.sep, "/") if is_below else os.path.basename(path)
 
 
-def cpp_string(text: str) -> str:
+def cpp_string(text: str | bytes) -> str:
     """A C++ string literal that holds exactly this text."""
-    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % match[0][0], text.encode(errors="replace"))
+    content = text.encode(errors="replace") if isinstance(text, str) else text
+    escaped = re.sub(rb'[^ -~]|["\\?]', lambda match: b"\\%03o" % match[0][0], content)
     return f'"{escaped.decode()}"'

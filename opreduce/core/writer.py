@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from opreduce.core.errors import InputError
@@ -62,6 +62,13 @@ def _is_of_kind(text: str, kind: OutputKind) -> bool:
     if "\0" in text or (kind.foreign and re.search(kind.foreign, text, re.MULTILINE)):
         return False
     return re.search(kind.mark, text, re.MULTILINE) is not None
+
+
+def set_times(times: Mapping[str, int]) -> None:
+    """Gives each file its time of modification, in nanoseconds."""
+    for path, time in times.items():
+        if os.stat(path).st_mtime_ns != time:
+            os.utime(path, ns=(time, time))
 
 
 @contextmanager

@@ -13,8 +13,6 @@ from opreduce.cpp.lists import text_of
 from opreduce.cpp.macros import DEPTH_LIMIT, OPENING, ExpansionLimitError, Macros, words_behind
 from opreduce.cpp.tokens import WORD, arguments, without_literals
 
-__all__ = ["WORD", "Mentions"]
-
 _MENTION = re.compile(r"(?:\.|->)?[A-Za-z_]\w*")
 _PASTES = re.compile(r"\w\s*##\s*\w")
 _EXPANSION_LIMIT = 100_000  # calls for each piece of code

@@ -18,8 +18,6 @@ from opreduce.cpp.macros import DEPTH_LIMIT, FILE_LIMIT, Macro
 from opreduce.cpp.program import Program
 from opreduce.cpp.tokens import BRACKETS, Span, arguments, without_literals
 
-__all__ = ["Item", "Kind", "closing", "outline", "whole"]
-
 _ITEM_START = re.compile(r"[\s;]*(?:(?:public|private|protected)\s*:(?!:)[\s;]*)*(?P<word>\w*)")
 _STOP = re.compile(r"[({;}]")
 _STOP_OR_CLOSE = re.compile(r"[(){};]")

@@ -13,8 +13,6 @@ from opreduce.cpp.macro_table import MacroTable
 from opreduce.cpp.macros import Macro
 from opreduce.cpp.tokens import Directive, Source
 
-__all__ = ["CXX_SUFFIXES", "File", "Program"]
-
 INCLUDE_DEPTH_LIMIT = 200
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 

@@ -26,6 +26,10 @@ class Options(NamedTuple):
     exact_types: bool = False
     api_used_by: tuple[str, ...] = ()
     target: str | None = None
+    skip: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    enable: tuple[str, ...] = ()
+    smallest: bool = False
 
 
 DEFAULTS = Options()

@@ -3,23 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from opreduce.core.errors import InputError
 from opreduce.core.files import MIB, read_source
-from opreduce.cpp.mentions import WORD
-from opreduce.cpp.outline import Item, Kind, outline, whole
+from opreduce.cpp.item import Item, Kind
+from opreduce.cpp.outline import outline, whole
 from opreduce.cpp.program import Program
 from opreduce.cpp.reach import Part, Reach, Rules
-from opreduce.cpp.rewrite import Rewrites
+from opreduce.cpp.rewrite import Change, replace
+from opreduce.cpp.tokens import WORD
+from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 
 SOURCE_LIMIT = 16 * MIB  # a larger file in a folder is data
-_HEADERS = "include/onnxruntime/core/session"
 _BUILT = re.compile(r"\.(?:so(?:\.\d+)*|a|o|dll|lib|dylib|wasm|aar|onnx|ort)$")
-_TABLE = re.compile(r"\bOrtApi\s+\w+\s*=\s*\{\}")
-_ENTRY = re.compile(r"&\s*OrtApis::(\w+)(?=\s*[,}])")
-# Without these, an application could not read the error that a dropped entry returns.
-_FOR_ERRORS = frozenset({"CreateStatus", "GetErrorCode", "GetErrorMessage", "ReleaseStatus"})
 _HELPERS = """
 template <typename R> __attribute__((noinline)) static R opreduce_error(const char* name) noexcept {
   char message[200];
@@ -52,16 +51,17 @@ def entries_used_by(paths: tuple[str, ...], checkout: Checkout) -> set[str]:
     """The names that the application mentions, in any language, and those that the C++ wrapper calls for it."""
     words: set[str] = set()
     for path in filter(os.path.isfile, application_files(paths)):
-        if not checkout.has(f"{_HEADERS}/{os.path.basename(path)}"):
+        if not checkout.has(f"{upstream.API_HEADERS}/{os.path.basename(path)}"):
             # Without its zero bytes, UTF-16 gives the same words.
             words.update(WORD.findall(read_source(path).replace("\0", "")))
-    if words.isdisjoint(("OrtGetApiBase", "OrtApi", "Ort")):
+    if words.isdisjoint(upstream.API_WORDS):
         raise InputError(paths[0], "has no use of the ONNX Runtime API. Give --api_used_by the sources that call it.")
-    return words | _FOR_ERRORS | _wrapper_calls(words, checkout)
+    # Without the entries for errors, an application could not read the one that a dropped entry returns.
+    return words | upstream.API_FOR_ERRORS | _wrapper_calls(words, checkout)
 
 
 def _wrapper_calls(words: set[str], checkout: Checkout) -> set[str]:
-    folder = checkout.path(_HEADERS)
+    folder = checkout.path(upstream.API_HEADERS)
     headers = [word + ".h" for word in sorted({*words, "onnxruntime_cxx_api"}) if word.startswith("onnxruntime_")]
     name = os.path.join(folder, "application.cc")
     text = "".join(f'#include "{header}"\n' for header in headers) + " ".join(words)
@@ -73,22 +73,29 @@ def _wrapper_calls(words: set[str], checkout: Checkout) -> set[str]:
     return {word.lstrip(".->") for word in reach.mentioned if not word.isidentifier()}
 
 
-def entries(item: Item, used: set[str]) -> list[Part]:
+@lru_cache(maxsize=1)
+def _used(runtime: Runtime) -> set[str]:
+    return entries_used_by(runtime.options.api_used_by, runtime.checkout) | {one.name for one in runtime.kept.symbols}
+
+
+def entries(runtime: Runtime, item: Item) -> list[Part]:
     """An entry that the application does not use stays if the runtime's own code calls it."""
-    if item.kind is not Kind.VARIABLE or not _TABLE.search(item.head):
+    if item.kind is not Kind.VARIABLE or not upstream.API_TABLE.search(item.head):
         return []
-    unused = (match for match in _ENTRY.finditer(item.bare) if match[1] not in used)
+    unused = (match for match in upstream.API_ENTRY.finditer(item.bare) if match[1] not in _used(runtime))
     return [Part(item.piece(*match.span()), ("." + match[1], "->" + match[1]), item) for match in unused]
 
 
-def drop_entries(reach: Reach, rewrites: Rewrites) -> list[str]:
-    """Returns the names of the entries that now give an error."""
-    dropped = [part for part in reach.parts if part.whole.kind is Kind.VARIABLE and part.item not in reach.reached]
-    names = [part.triggers[0][1:] for part in dropped]
-    texts = " ".join(f'static constexpr char opreduce_{name}[] = "{name}";' for name in dict.fromkeys(names))
-    for table in {part.whole for part in dropped}:
-        rewrites.replace(table.file, table.start, table.start, _HELPERS + texts, _INCLUDES)
-    for name, (entry, _, _) in zip(names, dropped, strict=True):
+def run(runtime: Runtime) -> Iterator[Rewrite]:
+    for entry, triggers, table in runtime.unreached_parts(PASS.name):
+        name = triggers[0].removeprefix(".")
+        helpers = Change(table.file.source, table.start, table.start, _HELPERS, _INCLUDES)
+        text = Change(
+            table.file.source, table.start, table.start, f'static constexpr char opreduce_{name}[] = "{name}";'
+        )
         # The entry's type decides the stub's result and parameters.
-        rewrites.replace(entry.file, entry.start, entry.end, f"&opreduce_stub<opreduce_{name}>")
-    return names
+        stub = replace(entry, f"&opreduce_stub<opreduce_{name}>")
+        yield Rewrite(f"OrtApi::{name}", "the application does not call it", (stub, helpers, text))
+
+
+PASS = Pass("api_table", run, applies=lambda options: bool(options.api_used_by), parts=entries)

@@ -1,46 +1,52 @@
 """For --exact_types: takes out the types that the runtime keeps for any model."""
 
-import re
+from collections.abc import Iterator
 
-from opreduce.cpp.outline import Kind
-from opreduce.cpp.rewrite import Rewrites
+from opreduce.core.needs import Need
+from opreduce.cpp.item import Kind
+from opreduce.cpp.rewrite import is_in_one_branch, replace
+from opreduce.ort import upstream
 from opreduce.ort.onnx_types import canonical_type
-from opreduce.ort.step.analysis import Analysis
-
-_REGISTRATION = re.compile(r"\bREGISTER_(\w+?)_PROTO\w*\(([\w:]+), reg_fn\);")
-_REQUIRED = "ORT_SPECIFY_OP_KERNEL_ARG_REQUIRED_"
-_CONTAINERS = {"SEQ": "Sequence", "OPTIONAL": "Optional", "SPARSE": "Sparse"}
+from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
+from opreduce.ort.tables.possible_types import types_of_models
 
 
-def absent_containers(analysis: Analysis) -> dict[str, str]:
+def run(runtime: Runtime) -> Iterator[Rewrite]:
+    types = types_of_models(runtime.selection)
+    if isinstance(types, Need):
+        raise SkippedError(f"{types.origin} leaves the types of {types.op} open")
+    yield from _registered_types(runtime, types)
+    yield from _required_types(runtime)
+
+
+def absent_containers(runtime: Runtime) -> dict[str, str]:
     """Those that no kept kernel takes or makes. Memcpy takes anything, but only what another kernel does."""
-    kept = (item for item, kernel in analysis.kernels.items() if not kernel.op.startswith("Memcpy"))
-    builders = " ".join(item.bare for item in kept if item in analysis.reach.reached)
-    return {key: word for key, word in _CONTAINERS.items() if word not in builders}
+    kept = (item for item, kernel in runtime.kernels.items() if not kernel.op.startswith("Memcpy"))
+    builders = " ".join(item.bare for item in kept if item in runtime.reach.reached)
+    return {key: word for key, word in upstream.CONTAINERS.items() if word not in builders}
 
 
-def drop_registered_types(analysis: Analysis, rewrites: Rewrites, types: frozenset[str]) -> int:
+def _registered_types(runtime: Runtime, types: frozenset[str]) -> Iterator[Rewrite]:
     """A model with such a type fails to load, with the runtime's message that the type is not registered."""
-    absent, count = absent_containers(analysis), 0
-    for item in analysis.reach.reached:
-        if item.kind is Kind.FUNCTION and item.names == ("RegisterAllProtos",) and analysis.can_rewrite(item.file):
-            for match in _REGISTRATION.finditer(item.bare):
-                name = canonical_type(match[2])
-                if (name and name not in types) or any(key in match[1] for key in absent):
-                    statement = item.piece(*match.span())
-                    rewrites.replace(item.file, statement.start, statement.end)
-                    count += 1
-    return count
+    absent = absent_containers(runtime)
+    for item in runtime.rewritable():
+        is_registrar = item.kind is Kind.FUNCTION and item.names == (upstream.TYPE_REGISTRAR,)
+        for match in upstream.TYPE_REGISTRATION.finditer(item.bare) if is_registrar else ():
+            name = canonical_type(match[2])
+            if (name and name not in types) or any(key in match[1] for key in absent):
+                subject = f"{match[1].lower().replace('_', ' ')} of {match[2]}"
+                yield Rewrite(subject, "no model has this type", (replace(item.piece(*match.span())),))
 
 
-def drop_required_types(analysis: Analysis, rewrites: Rewrites) -> int:
+def _required_types(runtime: Runtime) -> Iterator[Rewrite]:
     """The types that a type-control site enables whatever its override says."""
-    calls = {
-        (file, item.start, item.end)
-        for file in filter(analysis.can_rewrite, analysis.reach.kept)
-        for item in analysis.reach.items[file]
-        if file.code.startswith(_REQUIRED, item.start) and rewrites.can_replace(file, item.start, item.end)
-    }
-    for file, start, end in calls:
-        rewrites.replace(file, start, end)
-    return len(calls)
+    for file in filter(runtime.can_rewrite, runtime.reach.kept):
+        calls = {item.start: item for item in runtime.items[file]}
+        for start, item in calls.items():
+            if file.code.startswith(upstream.REQUIRED_TYPES, start) and is_in_one_branch(file.source, start, item.end):
+                site = upstream.TYPE_SITE_OP.match(file.code, start)
+                subject = f"the required types of {site[1] if site else 'an op'}"
+                yield Rewrite(subject, "the models' own types are known", (replace(item),))
+
+
+PASS = Pass("exact_types", run, applies=lambda options: options.exact_types)

@@ -1,48 +1,58 @@
-"""Takes out of the lists of graph optimizers those that no graph of the needed ops can set off."""
+"""Takes out of the lists of graph optimizers those that no graph of the needed ops can set off.
 
-import re
-from collections.abc import Callable, Iterable
+The needs cover the unoptimized graph too, so after a wrong guess a graph is only optimized less.
+"""
 
-from opreduce.core.needs import EVERY_OP
-from opreduce.cpp.outline import Item, Kind, closing
-from opreduce.cpp.reach import Part, Reach
-from opreduce.cpp.rewrite import Rewrites
+from collections.abc import Iterator
+from functools import lru_cache
+
+from opreduce.cpp.item import Item, Kind
+from opreduce.cpp.outline import closing
+from opreduce.cpp.reach import Part
+from opreduce.cpp.rewrite import replace
 from opreduce.cpp.tokens import words_in
+from opreduce.ort import upstream
 from opreduce.ort.onnx_types import is_quantized
-
-_ADDED = re.compile(r"\b(?:transformers|rules)\.(?:emplace|push)_back(?=\(\s*std::make_unique<(\w+)>)")
-_QUERY = re.compile(r"(?<=&& )Mlas\w+\(\)")
-_TARGETS = re.compile(r'TargetOpTypes\(\)[^{;]*\{\s*return \{((?:\s*"\w+",?)+)\s*\};')
-_TRIGGER = "the optimizer "  # no code mentions this, so the part is never reached
+from opreduce.ort.passes import graph_ops
+from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
 
-def idle_optimizers(items: Iterable[Item], needed: set[str], ops_in_graphs: Callable[[], set[str]]) -> set[str]:
-    """Those for quantized graphs, if no op is quantized, and the rewrite rules for ops that no graph can hold."""
-    idle, quantized = set(), any(map(is_quantized, needed))
-    for item in items if EVERY_OP not in needed else ():
-        if item.kind is Kind.CLASS and item.names and "optimizer" in item.file.path:
-            targets = _TARGETS.search(item.code)
-            is_idle_rule = targets and ops_in_graphs().isdisjoint(words_in(targets[1]))
-            if is_idle_rule or (is_quantized(item.names[0]) and not quantized):
-                idle.add(item.names[0])
-    return idle
-
-
-def additions(item: Item, idle: set[str]) -> list[Part]:
-    if item.body is None or "make_unique" not in item.bare or "optimizer" not in item.file.path:
+def additions(runtime: Runtime, item: Item) -> list[Part]:
+    """No mention brings these parts back."""
+    if item.body is None or upstream.OPTIMIZER_FOLDER not in item.file.path or "make_unique" not in item.bare:
         return []
-    found = [match for match in _ADDED.finditer(item.bare) if match[1] in idle] if item.is_balanced else []
-    parts = [Part(item.piece(one.start(), closing(item.bare, one.end())), (_TRIGGER + one[1],), item) for one in found]
+    if not graph_ops.are_known(runtime.selection) or not item.is_balanced:
+        return []
+    found = [match for match in upstream.ADDED_OPTIMIZER.finditer(item.bare) if match[1] in _idle(runtime)]
+    spans = [(match.start(), closing(item.bare, match.end())) for match in found]
     if any(is_quantized(match[1]) for match in found):
         # Asking how the processor multiplies quantized numbers would keep MLAS's kernels for them.
-        queries = (match for match in _QUERY.finditer(item.bare) if is_quantized(match[0]))
-        parts += (Part(item.piece(*match.span()), (_TRIGGER,), item) for match in queries)
-    return parts
+        spans += (match.span() for match in upstream.OPTIMIZER_QUERY.finditer(item.bare) if is_quantized(match[0]))
+    return [Part(item.piece(*span), (), item) for span in spans]
 
 
-def drop_additions(reach: Reach, rewrites: Rewrites) -> set[str]:
-    """Returns the names of the optimizers. A graph that had their ops would only be optimized less."""
-    dropped = [part for part in reach.parts if part.triggers[0].startswith(_TRIGGER)]
-    for addition, _, _ in dropped:
-        rewrites.replace(addition.file, addition.start, addition.end, "false")
-    return {part.triggers[0].removeprefix(_TRIGGER) for part in dropped} - {""}
+@lru_cache(maxsize=1)
+def _idle(runtime: Runtime) -> set[str]:
+    """Those for quantized graphs, if no op is quantized, and the rewrite rules for ops that no graph can hold."""
+    selection, idle = runtime.selection, set()
+    has_quantized = any(is_quantized(need.op) for need in selection.listed)
+    for file, items in runtime.items.items():
+        for item in items if upstream.OPTIMIZER_FOLDER in file.path else ():
+            if item.kind is Kind.CLASS and item.names:
+                targets = upstream.RULE_TARGETS.search(item.code)
+                is_idle_rule = targets and graph_ops.ops_in_graphs(selection).isdisjoint(words_in(targets[1]))
+                if is_idle_rule or (is_quantized(item.names[0]) and not has_quantized):
+                    idle.add(item.names[0])
+    return idle - {symbol.name for symbol in runtime.kept.symbols}
+
+
+def run(runtime: Runtime) -> Iterator[Rewrite]:
+    if not graph_ops.are_known(runtime.selection):
+        raise SkippedError(graph_ops.UNPROVEN)
+    for part in runtime.unreached_parts(PASS.name):
+        added = upstream.ADDED_OPTIMIZER.search(part.item.bare)
+        change = replace(part.item, "(void)0" if added else "false")
+        yield Rewrite(added[1] if added else part.item.bare, "no needed op can set it off", (change,))
+
+
+PASS = Pass("optimizers", run, parts=additions)

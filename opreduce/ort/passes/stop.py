@@ -1,6 +1,8 @@
 """What rewritten code calls where something was left out: an error that names it."""
 
 PRELUDE = """\
+#ifndef OPREDUCE_LEFT_OUT
+#define OPREDUCE_LEFT_OUT
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -13,6 +15,7 @@ PRELUDE = """\
   std::abort();
 #endif
 }
+#endif
 """
 
 

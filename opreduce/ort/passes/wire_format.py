@@ -2,18 +2,19 @@
 
 import os
 import re
+from collections.abc import Iterator
 
-from opreduce.cmake.description import Target
 from opreduce.core.files import read_source
+from opreduce.cpp.rewrite import Change
+from opreduce.cpp.tokens import Source
+from opreduce.ort import upstream
 from opreduce.ort.passes import stop
-from opreduce.ort.step.analysis import Analysis
+from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
-_GENERATED = re.compile(r"[/\\]onnx[/\\]onnx[\w-]*\.pb\.cc$")
 _USE = re.compile(r"\b(?:(?:Parse|Merge)(?:Partial)?From\w|Serialize(?:Partial|With\w+)?(?:To|As)|Append\w*ToString)")
 # The sources are made during the build, so they cannot be rewritten. Each of these functions starts by using one
 # parameter, and that use becomes the stop. Another protoc's output is left as it is.
 _HEADER = """\
-#pragma once
 #include "onnx/{header}"
 #if GOOGLE_PROTOBUF_VERSION / 1000 == 3021
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -28,19 +29,24 @@ template <typename T> [[noreturn]] T*& opreduce_no_wire_format() {{ {stop}; }}
 """
 
 
-def forced_headers(analysis: Analysis) -> dict[tuple[Target, str], str]:
-    """For each of ONNX's generated sources, a header that takes out its parser and serializer, if nothing uses them."""
-    build = analysis.build
-    if "ORT_MINIMAL_BUILD" not in build.definitions or not analysis.sees_every_caller:
-        return {}
-    libraries = [one for one in build.targets.values() if one.name.startswith("onnx") and one not in build.own]
-    generated = [(one, path) for one in libraries for path in one.sources if _GENERATED.search(path)]
-    others = [path for one in libraries for path in one.sources if not path.endswith(".pb.cc") and os.path.isfile(path)]
-    if _USE.search(" ".join([*analysis.reach.mentioned, *map(read_source, others)])):
-        return {}
-    return {
-        (library, path): _HEADER.format(
-            header=os.path.basename(path)[:-2] + "h", prelude=stop.PRELUDE, stop=stop.call("protobuf's wire format")
-        )
-        for library, path in generated
-    }
+def run(runtime: Runtime) -> Iterator[Rewrite]:
+    if not runtime.is_minimal or not runtime.sees_every_caller:
+        raise SkippedError("this build may parse a message")
+    libraries = [
+        target
+        for target in runtime.build.targets.values()
+        if target not in runtime.build.core and any(map(upstream.GENERATED_MESSAGES.search, target.sources))
+    ]
+    sources = dict.fromkeys(path for library in libraries for path in library.sources)
+    generated = list(filter(upstream.GENERATED_MESSAGES.search, sources))
+    others = [path for path in sources if path not in generated and os.path.isfile(path)]
+    if use := _USE.search(" ".join([*sorted(runtime.reach.mentioned), *map(read_source, others)])):
+        raise SkippedError(f"kept code may call {use[0]}...")
+    for path in generated:
+        header = os.path.basename(path).removesuffix(".cc") + ".h"
+        prelude = _HEADER.format(header=header, prelude=stop.PRELUDE, stop=stop.call("protobuf's wire format"))
+        change = Change(Source(path, ""), 0, 0, prelude=prelude)
+        yield Rewrite(os.path.basename(path), "no kept code parses or serializes a message", (change,))
+
+
+PASS = Pass("wire_format", run, gives_up="protobuf's parser and serializer")

@@ -1,94 +1,130 @@
-"""Plans the CMake commands that apply a reduction to one configured build."""
+"""The configure step: reduces the tables again, for the build that CMake has described, and then the sources."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from opreduce.cmake import script
+from opreduce.cmake import script, step
+from opreduce.cmake.analysis import Project
 from opreduce.cmake.description import Build
+from opreduce.cmake.repair import Kept, kept_for
+from opreduce.cmake.scripts.link import read_repairs
+from opreduce.cmake.settings import macro_settings
 from opreduce.core.errors import InputError
 from opreduce.core.plan import Edit, Plan
-from opreduce.ort.step.analysis import Analysis, Wishes
+from opreduce.ort import upstream
+from opreduce.ort.checkout import Checkout
+from opreduce.ort.models.inputs import input_files
+from opreduce.ort.options import BuildKind, Options
+from opreduce.ort.passes.analysis import Runtime, exported_names
+from opreduce.ort.passes.api_table import application_files
+from opreduce.ort.passes.registry import chosen_passes
+from opreduce.ort.selecting import select
 from opreduce.ort.step.contradictions import refuse_contradictions
-from opreduce.ort.step.folder import BuildFolder
-from opreduce.ort.step.settings import cmake_files, macro_settings
-from opreduce.ort.step.shrink import shrink
-from opreduce.ort.step.sources import Sources, reason_to_stand_down
-from opreduce.ort.tables.decide import Selection
-from opreduce.ort.tables.reduce import ReducedTables, reduce_tables
+from opreduce.ort.step.folder import OrtFolder
+from opreduce.ort.step.request import Request, recorded_request
+from opreduce.ort.step.sources import Planned, plan_sources
+from opreduce.ort.tables.kernel import is_base_macro
+from opreduce.ort.tables.reduce import reduce_tables
+from opreduce.ort.targets import target_of
+from opreduce.reports import render
+
+# The compiler's own macros tell the processor, however the build names it.
+_PROCESSORS = {"__aarch64__": "arm64", "__arm__": "arm", "__x86_64__": "x64", "__i386__": "x86"}
 
 
-class Configured(NamedTuple):
-    plan: Plan
-    read: set[str]  # the files that the plan depends on
+def refresh(folder: OrtFolder) -> None:
+    plan = step.refresh(folder, lambda: plan_build(folder), _watched(recorded_request(folder)))
+    for warning in plan.warnings:
+        print(f"opreduce: warning: {warning}")
 
 
-def configure(
-    selection: Selection,
-    reduced: ReducedTables,
-    build: Build,
-    folder: BuildFolder,
-    inputs: set[str],
-    wishes: Wishes | None,
-) -> Configured:
-    """Without wishes, only the reduced tables are applied."""
-    texts = reduced.texts
-    checkout = selection.registry.checkout
-    generated = {folder.generated_path(path): path for path in texts}
-    settings = macro_settings(checkout, build)
-    _refuse_other_builds(selection, build, folder, set(generated))
-    refuse_contradictions(selection, build, folder, settings)
-    commands = [
-        script.call(
-            "opreduce_replace",
-            target.name,
-            target.files[original],
-            script.path(copy),
-            script.path(os.path.dirname(original)),
-        )
-        for copy, path in generated.items()
-        for target in build.own
-        if (original := checkout.path(path)) in target.sources
-    ]
-    read = inputs | set(map(checkout.path, checkout.texts)) | set(cmake_files(checkout))
-    reason = reason_to_stand_down(build) if wishes else "--tables_only"
-    if wishes is None or reason:
-        plan = Plan((), reduced.decisions, (*reduced.summary, f"every source file is compiled as it is: {reason}"))
+def plan_build(folder: OrtFolder) -> Plan:
+    request = recorded_request(folder)
+    build = Build(folder.description, upstream.CORE_LIBRARY, upstream.SHARED_LIBRARY)
+    checkout = _checkout_of(build, request, folder)
+    options = request.options._replace(target=request.options.target or _target_of(build))
+    kept = kept_for(read_repairs(folder.link_repairs)["rounds"], options.keep)
+    reason = _reason_to_skip(build, checkout, options, kept)
+    passes = [] if reason else chosen_passes(options)
+    selection = select(request.inputs, checkout, options, build_kind=_kind_of(build))
+    for one in passes:
+        selection = one.narrow(selection)
+    tables = reduce_tables(selection)
+    generated = {folder.generated_path(path): text for path, text in tables.texts.items()}
+    settings = macro_settings(build, upstream.SWITCH_FROM_OPTION, upstream.NOT_DEFINED_IN_CORE)
+    _refuse_unreduced_providers(build, folder, generated)
+    refuse_contradictions(selection, build, settings)
+    commands = list(_table_commands(build, checkout, folder, tables.texts))
+
+    if reason:
+        planned = Planned(Plan(summary=(f"every source file is compiled as it is: {reason}",)), [], step.Compiled())
     else:
-        narrowed = selection.narrowed
-        reduced = reduced if narrowed is selection else reduce_tables(narrowed)
-        tables = {copy: reduced.texts[path] for copy, path in generated.items()}
-        analysis = Analysis(narrowed, build, settings, tables, folder.generated, wishes)
-        shrunk = shrink(analysis, wishes)
-        for copy in (copy for copy in analysis.target_of if copy in tables and tables[copy] != texts[generated[copy]]):
-            shrunk.rewrites.replace(analysis.program.files[copy], 0, 0)  # so that the narrower text is compiled
-        sources = Sources(analysis, shrunk, folder.sources)
-        sources.plan()
-        summary = (*reduced.summary, *sources.summary)
-        plan = Plan(tuple(dict.fromkeys(sources.edits)), (*reduced.decisions, *sources.decisions), summary)
-        commands += sources.commands
-        read |= analysis.read_paths | set(map(checkout.path, checkout.texts))
-    commands += (f"message(STATUS {script.quoted('opreduce: ' + line)})\n" for line in plan.summary)
-    watched = sorted(
-        path
-        for path in read | {folder.request}
-        if path.startswith(checkout.root) or path in inputs or path == folder.request
+        project = Project(build, checkout.root, upstream.OWN_FOLDERS, settings, generated, is_base_macro)
+        planned = plan_sources(Runtime(project, kept, folder.root, selection, options, passes), folder.sources)
+    plan = Plan(
+        (*folder.generated_edits(checkout, tables.texts), *planned.plan.edits),
+        (*tables.decisions, *planned.plan.decisions),
+        (*tables.summary, *planned.plan.summary),
+        (*tables.warnings, *planned.plan.warnings),
+        (folder.generated,),
     )
-    commands.append(_watch(watched))
-    apply = Edit(os.path.join(folder.sources, "apply.cmake"), script.encoded(commands))
-    return Configured(plan._replace(edits=(*plan.edits, apply), folders=(folder.sources,)), read)
+    report = Edit(os.path.join(folder.sources, "report.json"), render(plan, "json"))
+    plan = plan._replace(edits=(*plan.edits, report))
+    return step.applied(plan, commands + planned.commands, planned.compiled, build, folder)
 
 
-def _watch(paths: list[str]) -> str:
-    listed = "".join(f"  {script.quoted(script.path(path))}\n".replace(";", "\\;") for path in paths)
-    return f"set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS\n{listed})\n"
+def _watched(request: Request) -> Iterator[str]:
+    """The inputs, and each folder in which a new one could appear."""
+    yield from input_files(request.inputs)
+    for top in filter(os.path.isdir, request.inputs):
+        for parent, folders, _ in os.walk(top):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            yield parent
+    yield from filter(os.path.isdir, application_files(request.options.api_used_by))
 
 
-def _refuse_other_builds(selection: Selection, build: Build, folder: BuildFolder, generated: set[str]) -> None:
-    checkout, project = selection.registry.checkout, build.variables["CMAKE_CURRENT_SOURCE_DIR"]
-    if os.path.realpath(project) != os.path.realpath(checkout.path("cmake")):
-        raise InputError(
-            folder.generated, f"was made from {checkout.root}, but CMake builds {project}. Correct --ort_root."
-        )
+def _checkout_of(build: Build, request: Request, folder: OrtFolder) -> Checkout:
+    """With CMake's spelling of the root, which may pass through a link."""
+    project = build.variables["CMAKE_CURRENT_SOURCE_DIR"]
+    if os.path.realpath(project) != os.path.realpath(os.path.join(request.ort_root, "cmake")):
+        cause = f"was made from {request.ort_root}, but CMake builds {project}. Correct --ort_root."
+        raise InputError(folder.generated, cause)
+    is_same = os.path.realpath(os.path.dirname(project)) == os.path.realpath(request.ort_root)
+    return Checkout(os.path.dirname(project) if is_same else request.ort_root)
+
+
+def _kind_of(build: Build) -> BuildKind:
+    if upstream.MINIMAL_BUILD not in build.definitions:
+        return BuildKind.FULL
+    return BuildKind.EXTENDED if upstream.EXTENDED_BUILD in build.words else BuildKind.BASIC
+
+
+def _target_of(build: Build) -> str | None:
+    predefined = build.variables["PREDEFINED"].split(";")
+    processor = next((name for macro, name in _PROCESSORS.items() if macro in predefined), "")
+    return target_of(build.variables["CMAKE_SYSTEM_NAME"], processor)
+
+
+def _reason_to_skip(build: Build, checkout: Checkout, options: Options, kept: Kept) -> str:
+    if options.tables_only:
+        return "--tables_only"
+    if kept.everything:
+        return "a link failed with the edits"
+    if not exported_names(checkout):
+        return f"the checkout has no {upstream.EXPORTS} to say what the library exports"
+    return step.reason_to_skip(build)
+
+
+def _table_commands(build: Build, checkout: Checkout, folder: OrtFolder, texts: dict[str, str]) -> Iterator[str]:
+    """The runtime's own CMake swaps the CPU and CUDA tables. These commands swap the other providers'."""
+    for path in texts:
+        original, table = checkout.path(path), script.path(folder.generated_path(path))
+        for target in (target for target in build.own if original in target.sources):
+            yield script.call("opreduce_replace", target.name, target.files[original], table)
+            yield script.call("opreduce_search_folder", target.name, table, script.path(os.path.dirname(original)))
+
+
+def _refuse_unreduced_providers(build: Build, folder: OrtFolder, generated: dict[str, str]) -> None:
     for path in (path for target in build.own for path in target.sources):
         if path.startswith(folder.generated + os.sep) and path not in generated:
             provider = os.path.basename(os.path.dirname(path))

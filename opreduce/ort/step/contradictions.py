@@ -6,25 +6,14 @@ from opreduce.cmake.description import Build
 from opreduce.core.errors import InputError
 from opreduce.core.needs import Need
 from opreduce.cpp.program import Program
-from opreduce.ort.step.folder import BuildFolder
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import RegisteredKernel
-from opreduce.ort.tables.rules import layout_needs
 from opreduce.ort.tables.switches import flag_of, switches_against, switches_of, types_disabled_by
 from opreduce.ort.upstream import CONTRIB_SWITCH
 
 
-def refuse_contradictions(
-    selection: Selection, build: Build, folder: BuildFolder, settings: Mapping[str, str | bool | None]
-) -> None:
+def refuse_contradictions(selection: Selection, build: Build, settings: Mapping[str, str | bool | None]) -> None:
     defined = {name for target in build.core for name in build.definitions_of(target)}
-    is_basic = "ORT_MINIMAL_BUILD" in defined and "ORT_EXTENDED_MINIMAL_BUILD" not in defined
-    if not is_basic and not selection.layout_needs and any(layout_needs(selection.registry)):
-        raise InputError(
-            folder.generated,
-            "was made for a basic minimal build, but this build is extended or full and may add ops of its own. "
-            "Run opreduce reduce again with --is_extended_minimal_build_or_higher.",
-        )
     checkout = selection.registry.checkout
     paths = [file.source.path for file in selection.registry.files]
     tables = Program(paths, [], {**settings, **dict.fromkeys(defined, True)}, checkout.text, lambda path: False)

@@ -3,10 +3,13 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 
 from opreduce.cmake.description import Build
 from opreduce.core.files import read_source
-from opreduce.ort.checkout import Checkout
+
+# A macro's text; True if it is defined, False if it is not, None if that is not known.
+Settings = dict[str, str | bool | None]
 
 # These name a system, a compiler or a processor, so no flag of a single file changes them.
 _PLATFORMS = """
@@ -19,19 +22,17 @@ _DEFINING = re.compile(r"-D(\w+)|_definitions\s*\(([^()]*)\)", re.IGNORECASE)
 _MACRO = re.compile(r"(?:-D|\b)([A-Z][A-Z0-9]*_[A-Z0-9_]+)\b")
 
 
-def cmake_files(checkout: Checkout) -> list[str]:
-    folder = glob.escape(checkout.path("cmake"))
-    return sorted([*glob.glob(os.path.join(folder, "*.cmake")), checkout.path("cmake/CMakeLists.txt")])
+def macro_settings(build: Build, switch: re.Pattern[str], never_defined: Iterable[str] = ()) -> Settings:
+    """A macro that the project's CMake files can define, and that no flag mentions, is undefined.
 
-
-def macro_settings(checkout: Checkout, build: Build) -> dict[str, str | bool | None]:
-    """A macro that the checkout's CMake files can define, and that no flag mentions, is undefined."""
-    text = " ".join(map(read_source, cmake_files(checkout)))
+    `switch` finds, in those files, the macros that are put together from lists.
+    """
+    folder = build.variables["CMAKE_CURRENT_SOURCE_DIR"]
+    paths = sorted([*glob.glob(os.path.join(glob.escape(folder), "*.cmake")), os.path.join(folder, "CMakeLists.txt")])
+    text = " ".join(map(read_source, paths))
     controlled = set(_MACRO.findall(" ".join(part for match in _DEFINING.findall(text) for part in match)))
-    # Provider switches are put together from lists.
-    controlled.update(re.findall(r"\bonnxruntime_((?:USE|ENABLE|DISABLE)_\w+)", text))
-    controlled.add("SHARED_PROVIDER")  # only a provider's own library defines it
-    settings: dict[str, str | bool | None] = dict.fromkeys(controlled - build.words, False)
+    controlled.update(switch.findall(text), never_defined)
+    settings: Settings = dict.fromkeys(controlled - build.words, False)
     if predefined := set(filter(None, build.variables["PREDEFINED"].split(";"))):
         settings |= {name: name in predefined for name in _PLATFORMS if name not in build.words}
     return settings | build.definitions

@@ -1,60 +1,12 @@
 """Reduces the miniature runtime, builds it with -Wall -Wextra -Werror, and runs it."""
 
-import json
 import os
 import subprocess
 import sys
 
 import pytest
 
-from opreduce.cmake import cache
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sources are reduced for Linux")
-
 FLOAT = '{"inputs": {"0": ["float"]}}'
-
-
-class Project:
-    def __init__(self, cli, root, folder):
-        self.cli, self.root, self.folder, self.config = cli, root, folder / "build", folder / "my ops; é.config"
-
-    def reduce(self, text, *flags):
-        self.config.write_text(text)
-        words = ("--ort_root", self.root, "--cmake_build_dir", self.folder, "--enable_type_reduction", *flags)
-        result = self.cli("reduce", self.config, *words)
-        assert result.status == 0, result.err
-
-    def configure(self, *options, expect=0):
-        include = f"-DCMAKE_PROJECT_onnxruntime_INCLUDE={self.folder}/op_reduction.generated/opreduce.cmake"
-        defines = [f"-D{option}" for option in ("CMAKE_BUILD_TYPE=MinSizeRel", *options)]
-        output = self._run(
-            "cmake", "-S", self.root / "cmake", "-B", self.folder, "-GNinja", include, *defines, expect=expect
-        )
-        return " ".join(output.split())
-
-    def build(self):
-        """The names of the files that were compiled."""
-        lines = self._run("cmake", "--build", self.folder, "--parallel", "2").splitlines()
-        return {os.path.basename(line.strip("'")).removesuffix(".o") for line in lines if "Building CXX" in line}
-
-    def run(self, *words, expect=0):
-        return self._run(self.folder / "runner", *words, expect=expect).splitlines()
-
-    def decisions(self, kind):
-        found = json.loads((self.folder / "op_reduction.local/sources/report.json").read_text())["decisions"]
-        return {os.path.basename(one["subject"]): one["decision"] for one in found if one["kind"] == kind}
-
-    def _run(self, *command, expect=0):
-        result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        assert result.returncode == expect, result.stdout
-        return result.stdout
-
-
-@pytest.fixture
-def project(cli, tree, tmp_path):
-    folder = tmp_path / "a földer"
-    folder.mkdir()
-    return Project(cli, tree.rename(folder / "run time"), folder)
 
 
 def test_plain_cmake(project, mini):
@@ -74,8 +26,7 @@ def test_plain_cmake(project, mini):
     assert project.run("Relu", "double", "3", expect=1) == ["no kernel"]
     assert {"matmul.cc", "gemm.cpp", "counter.cc"} <= compiled
     assert not {"conv.cc", "transpose.cc", "qgemm_kernel.cpp", "debug_dump.cc", "text.cc"} & compiled
-    assert project.decisions("dispatch") == {"MLAS_PLATFORM::GemmQuantKernel": "drop"}
-    assert b"nobody asks for" not in (project.folder / "libonnxruntime.so").read_bytes()
+    assert project.edits("mlas_dispatch") == {"MLAS_PLATFORM::GemmQuantKernel"}
     assert (
         "the kernel MatMul 13+ float > MatMul"
         in project.cli("explain", "MatMul", "--cmake_build_dir", project.folder).out
@@ -116,20 +67,23 @@ def test_hooked_build_script(project, tmp_path):
     others = [line.split()[:2] for line in project.run("kernels") if not line.startswith("cpu")]
     assert {op for provider, op in others if provider == "xnnpack"} == {"Softmax", "QLinearSoftmax"}
     assert {op for provider, op in others if provider == "cuda"} == {"MemcpyToHost", "Where"}
-    # A config lists only the body of a function op, so HardSwish's schema stays. The optimizers follow the schemas.
-    assert project.run("schemas") == ["Add", "HardSwish", "AddFusion"]
-    assert project.run("MatMulInteger", "uint8_t", "3", expect=1) == ["no kernel"]  # nothing is quantized
+    # Nothing says what the models of a hand-written config hold before they are optimized.
+    assert project.run("schemas") == ["Add", "Conv", "HardSwish", "AddFusion", "LabelEncoderFusion", "QDQCleanup"]
     assert project.run("LayerNormalization", "float", "8") == ["2"]
     assert "OrtApi::CountCalls was left out" in project.run("count", expect=1)[0]
     symbols = subprocess.check_output(["nm", "-C", project.folder / "libonnxruntime.so"], text=True)
     assert ("Normalize<float>" in symbols, "Normalize<double>" in symbols) == (True, False)
 
 
-def test_a_quantized_op_keeps_its_optimizers_and_the_extended_list(project):
-    project.reduce("ai.onnx;21;QuantizeLinear", "--is_extended_minimal_build_or_higher")
-    project.configure("onnxruntime_MINIMAL_BUILD=OFF")
-    assert project.decisions("optimizer") == {"AddFusion": "drop", "LabelEncoderFusion": "drop"}
+def test_cmake_says_that_a_build_is_extended(project):
+    project.reduce("ai.onnx;14;Add")
+    project.configure()
+    assert project.decisions("entry")["cpu MatMulInteger 10+ uint8_t"] == "drop"
+    project.configure("onnxruntime_EXTENDED_MINIMAL_BUILD=ON")
     assert project.decisions("entry")["cpu MatMulInteger 10+ uint8_t"] == "keep"
+    project.build()
+    project.reduce("ai.onnx;14;Add")  # it writes the tables of a basic build, and CMake the same ones as before
+    assert project.build() == set()
 
 
 def test_exact_types_in_a_static_library(project):
@@ -160,8 +114,10 @@ def test_a_test_program_adds_roots_and_an_unchanged_run_is_cached(project):
     assert "internals_test.cc" in project.build()
     assert project.decisions("source")["debug_dump.cc"] == "keep"
     record = project.folder / "op_reduction.local/cache.json"
+    before = record.stat().st_mtime_ns
     project.config.touch()
-    assert cache.is_fresh(str(record))
+    project.configure()
+    assert record.stat().st_mtime_ns == before
     record.write_text("[[")
     project.configure("onnxruntime_BUILD_UNIT_TESTS=OFF")
     assert project.decisions("source")["debug_dump.cc"] == "drop"
@@ -174,12 +130,12 @@ def test_a_function_whose_brackets_depend_on_a_branch_is_left_alone(project):
     branches = "\n#if __has_include(<a>)\nswitch ((1\n#else\nswitch ((2\n#endif\n)) {}\nreturn value * value;"
     source.write_text(source.read_text().replace("return value * value;", branches))
     project.reduce(f"ai.onnx;13;MatMul{FLOAT}")
-    assert "type switches: 0 edits" in project.configure()
+    assert "type_switches: matched nothing" in project.configure()
 
 
-def test_an_unproven_platform_stands_down(project):
+def test_a_platform_without_a_repair_is_skipped(project):
     project.reduce("ai.onnx;14;Add")
-    assert "not known to be sound on FreeBSD" in project.configure("CMAKE_SYSTEM_NAME=FreeBSD")
+    assert "cannot be repaired on FreeBSD" in project.configure("CMAKE_SYSTEM_NAME=FreeBSD")
 
 
 @pytest.mark.parametrize(
@@ -188,8 +144,6 @@ def test_an_unproven_platform_stands_down(project):
         ("ai.onnx.ml;2;LabelEncoder", "DISABLE_ML_OPS=ON", ":1: needs LabelEncoder, but this build sets"),
         ("\ncom.microsoft;1;Gelu", "DISABLE_CONTRIB_OPS=ON", "Remove --disable_contrib_ops"),
         ('ai.onnx;13;Cast{"inputs": {"0": ["Float8E5M2"]}}', "DISABLE_FLOAT8_TYPES=ON", "--disable_types float8"),
-        ("", "EXTENDED_MINIMAL_BUILD=ON", "--is_extended_minimal_build_or_higher"),
-        ("", "MINIMAL_BUILD=OFF", "--is_extended_minimal_build_or_higher"),
         ("", "USE_CUDA=ON", "--provider cuda"),
     ],
 )

@@ -1,0 +1,77 @@
+"""The configure step's frame: it applies a runtime's plan to a build folder, and records what that depends on."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from opreduce.cmake import cache, script, scripts
+from opreduce.cmake.description import Build
+from opreduce.cmake.folder import BuildFolder
+from opreduce.cmake.scripts.fresh import digest
+from opreduce.cmake.scripts.link import NESTED
+from opreduce.core.files import read_bytes, recording
+from opreduce.core.plan import Edit, Plan
+from opreduce.core.writer import set_times, write
+
+_SCRIPTS = ("compile.py", "link.py", "fresh.py")
+
+
+class Compiled(NamedTuple):
+    """What the launchers need to know of the edits."""
+
+    sources: Mapping[str, list[tuple[str, str]]] = {}  # for each file that a source stands for: its copy, and itself
+    precompiled: tuple[str, ...] = ()  # the object folders of the libraries that got a precompiled header
+    edited: Mapping[str, str] = {}  # each file that is not compiled as it is, with a digest of what is
+    gave_up: bool = False  # the missing symbols are not the edits' doing
+
+
+def reason_to_skip(build: Build) -> str:
+    """Why the sources of this build must be compiled as they are; empty if nothing speaks against a change."""
+    system, compiler = build.variables["CMAKE_SYSTEM_NAME"], build.variables["CMAKE_CXX_COMPILER_ID"]
+    if system not in ("Linux", "Android"):
+        return f"a failed build cannot be repaired on {system}"
+    if not build.variables["PREDEFINED"] or build.variables["CMAKE_CXX_SIMULATE_ID"] == "MSVC":
+        return f"a failed build cannot be repaired with the compiler {compiler}"
+    if build.variables["CMAKE_CONFIGURATION_TYPES"]:
+        return "the flags of a multi-configuration generator are not known before the build"
+    if build.variables["CMAKE_VERSION"].startswith(("3.19.", "3.20.")):
+        return "repairing a failed link needs CMake 3.21"
+    return "" if build.core else "this project has none of the runtime's libraries"
+
+
+def applied(plan: Plan, commands: list[str], compiled: Compiled, build: Build, folder: BuildFolder) -> Plan:
+    """The plan, with the files that CMake and the launchers read."""
+    built = [target.name for target in build.targets.values() if target.is_archive or target.is_linked]
+    lines = [*commands, script.call("opreduce_keep_fresh", *built)]
+    lines += (f"message(STATUS {script.quoted('opreduce: ' + line)})\n" for line in plan.summary)
+    manifest = {**compiled._asdict(), "cmake": build.variables["CMAKE_COMMAND"]}
+    files = {name: read_bytes(os.path.join(os.path.dirname(scripts.__file__), name)) for name in _SCRIPTS}
+    files |= {"apply.cmake": script.encoded(lines), "compiled.json": json.dumps(manifest).encode()}
+    edits = [*plan.edits, *(Edit(os.path.join(folder.sources, name), content) for name, content in files.items())]
+    if NESTED in os.environ:
+        edits += _still_in_use(folder.sources, {edit.path for edit in edits})
+    return plan._replace(edits=tuple(edits), folders=(*plan.folders, folder.sources))
+
+
+def _still_in_use(sources: str, planned: set[str]) -> Iterator[Edit]:
+    """During a repair, the outer build may yet compile the files of the earlier plan."""
+    for parent, _, names in os.walk(sources):
+        for path in (os.path.join(parent, name) for name in names if name != "report.json"):
+            if path not in planned:
+                with open(path, "rb") as file:
+                    yield Edit(path, file.read())
+
+
+def refresh(folder: BuildFolder, plan_build: Callable[[], Plan], inputs: Iterable[str]) -> Plan:
+    """Writes the plan. `inputs` are the files and folders that it depends on, and does not read whole."""
+    digests = cache.digests_now([*inputs, *cache.package_files(), folder.link_repairs])
+    with recording() as seen:
+        folder.read_request()
+        plan = plan_build()
+    write(plan)
+    written = {edit.path: digest(edit.content) for edit in plan.edits if edit.content is not None}
+    set_times(cache.earlier_times(folder.cache, written))
+    digests = cache.digests_of_seen(seen, folder.root) | digests | written
+    write(Plan((Edit(folder.cache, cache.record(folder.root, digests)),)))
+    return plan
