@@ -45,7 +45,8 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tables_only", action="store_true", help="reduce only the kernel tables and types, as upstream's script does")
     add("--allow_unknown_ops", action="store_true", help="take a name that looks like a typo for a custom op")
     add("--exact_types", action="store_true", help="also drop the types that the runtime keeps for any model")
-    add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help="the application's sources")
+    about_api = "the application's sources: C API functions that they never name are dropped"
+    add("--api_used_by", nargs="+", action="extend", default=[], metavar="PATH", help=about_api)
     add("--smallest", action="store_true", help="give up all that the inputs do not use, and list it")
     add("--enable", action="append", default=[], metavar="PASS", help="run one of the rewrites that --smallest adds")
     add("--skip", action="append", default=[], metavar="PASS", help="do without one rewrite or build step, by its name")

@@ -20,7 +20,7 @@ def explanation(plan: Plan, op: str, where: str) -> Plan:
     lines = [line for one in found for line in _lines(one)]
     if not any(one.facts["kind"] == "source" for one in plan.decisions):
         lines.append(
-            "CMake's configure step decides the source files: give just OP and a configured --cmake_build_dir."
+            "CMake's configure step decides the source files: name a configured --cmake_build_dir, and no input."
         )
     return Plan(decisions=tuple(found), summary=tuple(lines))
 
@@ -28,7 +28,7 @@ def explanation(plan: Plan, op: str, where: str) -> Plan:
 def _concerns(decision: Decision, op: str) -> bool:
     defined = decision.facts.get("ops")
     is_defined_here = isinstance(defined, list) and op in defined
-    return decision.facts.get("op") == op or is_defined_here or decision.reason.startswith(f"the kernel {op} ")
+    return is_defined_here or op in (decision.facts.get("op"), decision.facts.get("kept_for"))
 
 
 def _lines(decision: Decision) -> list[str]:

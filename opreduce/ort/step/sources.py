@@ -5,6 +5,7 @@ from typing import NamedTuple
 from opreduce.cmake import products
 from opreduce.cmake.sources import Sources
 from opreduce.cmake.step import Compiled
+from opreduce.core.closure import chain
 from opreduce.core.plan import Decision, Plan
 from opreduce.cpp.file import File
 from opreduce.ort import upstream
@@ -54,4 +55,6 @@ def _static_libraries(runtime: Runtime) -> list[str]:
 
 def _with_ops(runtime: Runtime, file: File, decision: Decision) -> Decision:
     ops = sorted({runtime.kernels[item].op for item in runtime.items[file] if item in runtime.kernels})
-    return decision._replace(facts={"kind": "source", "ops": ops})
+    first = chain(runtime.reach.reached, runtime.reach.kept[file])[0] if file in runtime.reach.kept else None
+    kept_for = runtime.kernels[first].op if first in runtime.kernels else None
+    return decision._replace(facts={"kind": "source", "ops": ops, "kept_for": kept_for})
