@@ -92,7 +92,7 @@ class BuildJudge:
             return
         is_kept = any(map(self._is_kept, at_opset))
         for single in _singles(need):
-            serving = [one for one in self._wanted.serving(single) if not is_saved or self._is_documented(one, single)]
+            serving = [one for one in self._wanted.serving(single) if not is_saved or self._really_fits(one, single)]
             if not serving:
                 yield Lack(single, LackKind.KERNEL)
             elif not is_kept:
@@ -119,13 +119,16 @@ class BuildJudge:
     def _is_kept(self, registration: RegisteredKernel) -> bool:
         return (registration.source.path, registration.entry.start) in self._kept
 
-    def _is_documented(self, registration: RegisteredKernel, need: Need) -> bool:
-        """False only if a definition leaves its types unsaid, and the checkout's table of kernels lacks the need's."""
+    def _really_fits(self, registration: RegisteredKernel, need: Need) -> bool:
+        """Where a definition does not spell out its types, the checkout's table of kernels decides."""
         kernel = registration.kernel
-        documented = self._documented.get((need.domain, need.op, kernel.first_opset))
-        if documented is None or registration.provider != CPU or kernel.tokens or not need.types:
+        constraints = self._wanted.definitions.constraints(kernel)
+        if not need.types or not need.origin.is_certain or not fit(kernel, constraints, need).unsure:
             return True
-        spelt_out = self._wanted.definitions.constraints(kernel) or {}
+        spelt_out = constraints or {}
+        documented = self._documented.get((need.domain, need.op, kernel.first_opset))
+        if documented is None or registration.provider != CPU:
+            return True
         return fit(kernel, {name: types for name, types in documented.items() if not spelt_out.get(name)}, need).serves
 
     @cached_property
@@ -142,7 +145,7 @@ class BuildJudge:
         """Whether a rewrite takes one of the need's types out of the build, or may out of a switch in its kernel."""
         if self._exact_types is not None and not need.listed_types <= self._exact_types:
             return True
-        listed = [dict(one.types) for one in self._selection.needs.of(need.domain, need.op)]
+        listed = [dict(one.types) for one in self._selection.every_need if one[:2] == need[:2]]
         for arg, types in need.types if self._is_rewritten and listed else ():
             if arg.direction == "Input" and all(arg in one for one in listed):
                 stated = frozenset().union(*(one[arg] for one in listed))

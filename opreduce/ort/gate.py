@@ -21,6 +21,8 @@ from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.widening import Widener
 
+_NAMES_WHAT_IT_MAKES = 5  # the first .ort format that does; for older ones, those needs are guesses
+
 
 class Fault(NamedTuple):
     """Why a model does not load, other than for one op."""
@@ -49,6 +51,7 @@ class Gate:
         self._configs = configs
         self._models = list(models)
         self._registry = registry
+        self._release = release_of(registry.checkout.root) if registry else None
         self._options = options
         self._stated_kind = build_kind
         self._has_other_providers = any(name.lower() != CPU for name in options.providers)
@@ -64,27 +67,31 @@ class Gate:
         assert facts
         if faults := tuple(self._too_new(path, facts)):
             return Judgement(faults=faults)
-        found = self._judge_onnx(path, model.needs, facts, facts.trial) if facts.trial else self._judge_ort(model.needs)
+        if facts.trial:
+            found = self._judge_onnx(path, model.needs, facts, facts.trial)
+        else:
+            found = self._judge_ort(model.needs, facts)
         judge = self._build(self.build_kind) if self._registry else self._text(self.build_kind)
         dropped = judge.dropped_types(facts.values, model.needs)
         faults = tuple(Fault(origin, f"--exact_types would drop {what}") for origin, what in dropped)
-        return found._replace(
-            faults=found.faults + faults, doubt=found.doubt or self._custom_op(path, model.needs, facts.trial)
-        )
+        doubt = found.doubt or self._custom_op(path, model.needs, facts.trial)
+        return Judgement(found.lacks, found.faults + faults, doubt)
 
-    def _judge_ort(self, needs: Needs) -> Judgement:
+    def _judge_ort(self, needs: Needs, facts: ModelFacts) -> Judgement:
         """A basic build ignores what the others make at load."""
         lacks = self._lacks((need for need in needs if need.origin.is_certain), self.build_kind, is_ort=True)
         if self._stated_kind is not BuildKind.BASIC:
-            at_load = (need for need in needs if not need.origin.is_certain)
+            # They keep Transpose for any config, with the types of all its ops.
+            at_load = [need for need in needs if not need.origin.is_certain and need.op != "Transpose"]
+            if facts.format_version >= _NAMES_WHAT_IT_MAKES:
+                at_load = [need._replace(origin=need.origin._replace(is_certain=True)) for need in at_load]
             lacks += self._lacks(at_load, self._stated_kind or BuildKind.EXTENDED, is_ort=True)
         return Judgement(lacks)
 
     def _judge_onnx(self, path: str, needs: Needs, facts: ModelFacts, trial: Trial) -> Judgement:
-        release = self._registry and release_of(self._registry.checkout.root)
-        if release and release != minor_release(trial.version):
-            why = f"the checkout is {release}, and the onnxruntime package is {trial.version}"
-            return Judgement(self._sure_lacks(facts), doubt=_doubt(path, why, install_command(release)))
+        if self._release and self._release != minor_release(trial.version):
+            why = f"the checkout is {self._release}, and the onnxruntime package is {trial.version}"
+            return Judgement(self._sure_lacks(facts), doubt=_doubt(path, why, install_command(self._release)))
         if self._registry and trial.outcome is not Outcome.LOADS:
             return self._judge_unloaded(path, facts, trial)
         lacks = self._lacks(needs, self.build_kind)
@@ -103,9 +110,8 @@ class Gate:
         """The package speaks for the CPU provider alone."""
         lacks = self._sure_lacks(facts)
         if trial.outcome is Outcome.UNDECIDED or self._has_other_providers:
-            return Judgement(
-                lacks, doubt=_doubt(path, trial.obstacle, "check the model as .ort, or without --ort_root")
-            )
+            fix = "check the model as .ort, or without --ort_root"
+            return Judgement(lacks, doubt=_doubt(path, trial.obstacle, fix))
         if any(lack.kind is LackKind.KERNEL for lack in lacks):
             return Judgement(lacks)
         return Judgement(lacks, (Fault(Origin(path), trial.obstacle),))
@@ -143,7 +149,7 @@ class Gate:
             return None
         for need in (need for need in needs if need.origin.is_certain):
             providers = {one.provider for one in self._registry.by_op.get(need[:2], ())}
-            if self._is_custom(need) or (trial and need[:2] in trial.cut_out and providers == {CPU}):
+            if self._is_custom(need) or (trial and need[:2] in trial.cut_out and providers <= {CPU}):
                 why = f"a usual build has no op {excerpt(need.op)} in {excerpt(need.domain)}"
                 return _doubt(path, why, "if the application or the build adds it, pass --allow_unknown_ops")
         return None
@@ -168,8 +174,8 @@ class Gate:
                 yield Fault(Origin(path), f"its {what} is {version}, and this checkout loads up to {newest}")
 
     def _loads_in_own_package(self, facts: ModelFacts) -> bool:
-        trial, release = facts.trial, self._registry and release_of(self._registry.checkout.root)
-        return trial is not None and trial.outcome is Outcome.LOADS and minor_release(trial.version) == release
+        trial = facts.trial
+        return trial is not None and trial.outcome is Outcome.LOADS and minor_release(trial.version) == self._release
 
     def _build(self, kind: BuildKind) -> BuildJudge:
         assert self._registry and self.selection

@@ -9,17 +9,12 @@ from opreduce.ort.config.provenance import UNKNOWN, MadeFrom
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.function_ops import function_bodies
 from opreduce.ort.models.inputs import Progress, read_each
-from opreduce.ort.models.optimizer_sources import optimizers_of, shipped_optimizers
-from opreduce.ort.options import DEFAULTS, OPTIMIZATION_LEVELS, BuildKind, Options
-from opreduce.ort.release import release_of
+from opreduce.ort.options import DEFAULTS, BuildKind, Options
+from opreduce.ort.release import install_command, release_of
 from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables.decide import Inputs, Selection
 from opreduce.ort.tables.names import Names
 from opreduce.ort.tables.registry import Registry
-from opreduce.ort.tables.rules import layout_needs
-from opreduce.ort.widening import Widener, mismatch
-
-_OPS_SHOWN = 4
 
 
 def select(
@@ -43,20 +38,25 @@ def selection_for(read: Mapping[str, Input], registry: Registry, options: Option
     """`read` holds each input by its path."""
     names = Names(registry, allow_unknown=options.allow_unknown_ops)
     read = {path: one._replace(needs=_own_needs(one, registry, names)) for path, one in read.items()}
-    for_other_builds, notes = _beyond_mismatched_configs(read, registry, options)
-    foreign = Needs.union(one.needs for one in read.values() if UNKNOWN in one.provenances)
-    parts = [*(one.needs for one in read.values()), for_other_builds, _beyond(foreign, registry, options, build_kind)]
-    inputs = Inputs(
-        knows_every_graph_op=all(map(_is_from_onnx, read.values())),
-        values=tuple(value for one in read.values() if one.model for value in one.model.values),
-        notes=tuple(notes),
-    )
+    release = release_of(registry.checkout.root)
+    mismatches = {path: why for path, one in read.items() if (why := _mismatch(one, release, options.target))}
+    handwritten = Needs.union(one.needs for one in read.values() if UNKNOWN in one.provenances)
+    parts = [one.needs for one in read.values()]
     extended = build_kind is not BuildKind.BASIC
+    if mismatches or (handwritten and extended):
+        from opreduce.ort import widening  # it would add a twentieth to the time of --tables_only
+
+        parts += (widening.for_other_build(read[path], registry, options) for path in mismatches)
+        if handwritten and extended:
+            parts.append(widening.for_handwritten(handwritten, registry, options, build_kind))
+    inputs = Inputs(
+        knows_every_graph_op=all(one.is_from_onnx for one in read.values()),
+        values=tuple(value for one in read.values() if one.model for value in one.model.values),
+        notes=tuple(
+            f"all that optimizers could make is kept, because {path} {why}" for path, why in mismatches.items()
+        ),
+    )
     return Selection(registry, Needs.union(parts), extended=extended, exact_types=options.exact_types, inputs=inputs)
-
-
-def _is_from_onnx(one: Input) -> bool:
-    return all(made.made_from is MadeFrom.ONNX for made in one.provenances)
 
 
 def _own_needs(one: Input, registry: Registry, names: Names) -> Needs:
@@ -79,44 +79,13 @@ def _is_custom(need: Need, registry: Registry) -> bool:
     return need.domain == ONNX_DOMAIN or need.domain not in registry.checkout.domains.values()
 
 
-def _beyond_mismatched_configs(
-    read: Mapping[str, Input], registry: Registry, options: Options
-) -> tuple[Needs, list[str]]:
-    """For configs that were made for another release or target, in any kind of build. Also gives a note on each."""
-    root, added, notes = registry.checkout.root, [], []
-    release = release_of(root)
-    for path, one in read.items():
-        reasons = {made: why for made in one.provenances if (why := mismatch(made, release, options.target))}
-        if reasons:
-            level = max((made.level for made in reasons), key=OPTIMIZATION_LEVELS.index)
-            optimizers, is_from_onnx = optimizers_of(root, known_ops()), _is_from_onnx(one)
-            widener = Widener(options._replace(optimization_level=level), optimizers, registry, is_from_onnx)
-            added += widener.beyond(one.needs, BuildKind.FULL)
-            notes.append(f"all that optimizers could make is kept, because {path} {min(reasons.values())}")
-    return Needs(added), notes
-
-
-def _beyond(foreign: Needs, registry: Registry, options: Options, build_kind: BuildKind) -> Needs:
-    """For configs that opreduce did not write. With --tables_only, which keeps what upstream does, only a warning."""
-    if not foreign or build_kind is BuildKind.BASIC:
-        return Needs()
-    if not options.tables_only:
-        optimizers = optimizers_of(registry.checkout.root, known_ops())
-        return Needs(Widener(options, optimizers, registry).beyond(foreign, build_kind))
-    if build_kind is not BuildKind.FULL:
-        return Needs()
-    made = Widener(options, shipped_optimizers()).beyond(foreign, build_kind)
-    kept = foreign | Needs(layout_needs(registry))
-    made = [need for need in made if need.op != "Cast"]  # only a float16 model needs it
-    ops = [f"{need.domain} {need.op}" for need in made if need[:2] in registry.by_op and not kept.of(*need[:2])]
-    return Needs(warnings=_tables_only_warning(next(iter(foreign)).origin.source, list(dict.fromkeys(ops))))
-
-
-def _tables_only_warning(config: str, ops: list[str]) -> list[str]:
-    if not ops:
-        return []
-    return [
-        f"{config}: in a full build, optimizers may make ops that it does not list, such as "
-        f"{', '.join(ops[:_OPS_SHOWN])}, and an .onnx model then fails to load. "
-        "Leave out --tables_only to keep them, or write the config with opreduce config."
-    ]
+def _mismatch(one: Input, release: str | None, target: str | None) -> str | None:
+    """How a config's .onnx models were optimized for another build than this, and how to get an exact config."""
+    optimized = [made for made in one.provenances if made.made_from is MadeFrom.ONNX]
+    if release and (releases := {made.release for made in optimized} - {release}):
+        fix = f"{install_command(release)}, and run opreduce config again"
+        return f"was made for onnxruntime {min(releases)}, and the checkout is {release}. For an exact one: {fix}"
+    if targets := {made.target for made in optimized if made.target and made.target != target}:
+        flag = f"with --target {target}" if target else "without --target"
+        return f"was made for {min(targets)} only. For an exact one, run opreduce config again, {flag}"
+    return None

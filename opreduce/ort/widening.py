@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreduce.core.needs import EVERY_OP, Need, Needs
-from opreduce.ort.config.provenance import MadeFrom, Provenance
+from opreduce.ort.config.provenance import MadeFrom
+from opreduce.ort.models.facts import Input
 from opreduce.ort.models.function_ops import function_bodies, is_function_op
-from opreduce.ort.models.optimizer_sources import Optimizer, made_at_level
+from opreduce.ort.models.optimizer_sources import Optimizer, made_at_level, optimizers_of, shipped_optimizers
 from opreduce.ort.models.other_targets import HALF, can_arise_on, in_nhwc_layout, with_other_processors
-from opreduce.ort.options import BuildKind, Options
-from opreduce.ort.release import install_command
+from opreduce.ort.options import OPTIMIZATION_LEVELS, BuildKind, Options
+from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.possible_types import ALWAYS_POSSIBLE
 from opreduce.ort.tables.registry import Registry
-from opreduce.ort.tables.rules import runs_on_every_cpu
+from opreduce.ort.tables.rules import layout_needs, runs_on_every_cpu
 from opreduce.ort.targets import target_named
+
+_OPS_SHOWN = 4
 
 
 class Widener(NamedTuple):
@@ -75,14 +78,30 @@ class Widener(NamedTuple):
         return added
 
 
-def mismatch(provenance: Provenance, release: str | None, target: str | None) -> str | None:
-    """How a config's .onnx models were optimized for another build than this, and how to get an exact config."""
-    if provenance.made_from is not MadeFrom.ONNX:
-        return None
-    if release and provenance.release != release:
-        fix = f"{install_command(release)}, and run opreduce config again"
-        return f"was made for onnxruntime {provenance.release}, and the checkout is {release}. For an exact one: {fix}"
-    if provenance.target not in (None, target):
-        fix = f"run opreduce config again, {f'with --target {target}' if target else 'without --target'}"
-        return f"was made for {provenance.target} only. For an exact one, {fix}"
-    return None
+def for_other_build(one: Input, registry: Registry, options: Options) -> Needs:
+    """What a config that was made for another release or target may lack, in any kind of build."""
+    levels = (made.level for made in one.provenances if made.made_from is MadeFrom.ONNX)
+    options = options._replace(optimization_level=max(levels, key=OPTIMIZATION_LEVELS.index))
+    optimizers = optimizers_of(registry.checkout.root, known_ops())
+    return Needs(Widener(options, optimizers, registry, one.is_from_onnx).beyond(one.needs, BuildKind.FULL))
+
+
+def for_handwritten(needs: Needs, registry: Registry, options: Options, build_kind: BuildKind) -> Needs:
+    """What configs that opreduce did not write may lack. --tables_only keeps what upstream does, and warns."""
+    if options.tables_only:
+        return Needs(warnings=_warnings(needs, registry, options) if build_kind is BuildKind.FULL else ())
+    optimizers = optimizers_of(registry.checkout.root, known_ops())
+    return Needs(Widener(options, optimizers, registry).beyond(needs, build_kind))
+
+
+def _warnings(needs: Needs, registry: Registry, options: Options) -> Iterator[str]:
+    made = Widener(options, shipped_optimizers()).beyond(needs, BuildKind.FULL)
+    kept = needs | Needs(layout_needs(registry))
+    lacking = (need for need in made if need[:2] in registry.by_op and not kept.of(need.domain, need.op))
+    # Cast alone is no cause: only a float16 model needs it.
+    if ops := list(dict.fromkeys(f"{need.domain} {need.op}" for need in lacking if need.op != "Cast")):
+        yield (
+            f"{next(iter(needs)).origin.source}: in a full build, optimizers may make ops that it does not list, such "
+            f"as {', '.join(ops[:_OPS_SHOWN])}, and an .onnx model then fails to load. "
+            "Leave out --tables_only to keep them, or write the config with opreduce config."
+        )

@@ -207,6 +207,13 @@ def test_a_config_need_not_list_what_a_runtime_style_model_makes_at_load(checked
     assert checked(path, root, "--tables_only", "--build_kind", "basic", text=text).status == 0
 
 
+@pytest.mark.parametrize("build", [conv, lambda: quantized_conv(np.uint8)])
+def test_the_config_of_an_onnx_model_serves_its_runtime_style_twin(checked, tmp_path, build):
+    text = config([saved(build(), tmp_path / "a.onnx")], enable_type_reduction=True).facts["config"]
+    path = runtime_style(build(), tmp_path / "r.ort")
+    assert checked(path, None, TYPES, text=text).status == 0
+
+
 def test_only_a_full_build_makes_up_for_a_handwritten_config(checked, root):
     text = "ai.onnx;17;Conv,Relu,MaxPool"
     assert "FusedConv" in checked(conv(), root, text=text).out

@@ -31,7 +31,7 @@ UNKNOWN = Provenance(MadeFrom.OTHER)
 _ANY_TARGET = "any"
 _CHECKSUM = "# Checksum: "
 _POSSIBLE = "# For some optimizers or processors only: "
-_RECORD = re.compile(
+_RECORD = (
     rf"# Made from ({'|'.join(re.escape(one.value) for one in MadeFrom)})"
     rf"(?: for onnxruntime ([\d.]+), optimization level ({'|'.join(OPTIMIZATION_LEVELS)}), target ([\w-]+))?\."
 )
@@ -49,8 +49,10 @@ def record_lines(provenances: Collection[Provenance], needs: list[Need], config_
 
 def with_record(needs: Needs, text: str) -> tuple[Needs, frozenset[Provenance]]:
     """A config's needs, with what its text says of them. Any edit but to comments and line ends adds UNKNOWN."""
+    if "# Made from" not in text:
+        return needs, frozenset({UNKNOWN})
     lines = [line.strip() for line in text.replace("\ufeff", "").splitlines()]
-    records = [match for line in lines if (match := _RECORD.fullmatch(line))]
+    records = [match for line in lines if (match := re.fullmatch(_RECORD, line))]
     config_lines = [code for line in lines if (code := line.partition("#")[0].strip())]
     found = frozenset(
         Provenance(MadeFrom(match[1]), match[2] or "", match[3] or "all", match[4] if match[4] in TARGETS else None)

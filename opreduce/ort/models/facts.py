@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from opreduce.core.needs import Need, Needs, Origin
-from opreduce.ort.config.provenance import Provenance
+from opreduce.ort.config.provenance import MadeFrom, Provenance
 
 
 class Container(Enum):
@@ -55,3 +55,8 @@ class Input(NamedTuple):
     needs: Needs
     provenances: frozenset[Provenance]  # a merged config has several
     model: ModelFacts | None = None  # None for a config
+
+    @property
+    def is_from_onnx(self) -> bool:
+        """An .onnx model, or an unedited config that opreduce wrote from such."""
+        return all(made.made_from is MadeFrom.ONNX for made in self.provenances)

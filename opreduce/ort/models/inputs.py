@@ -1,4 +1,7 @@
-"""Needs from any mix of configs, models and folders of models. A model's reader loads when one is met."""
+"""Needs from any mix of configs, models and folders of models.
+
+A model's reader loads when one is met: they would add a tenth to the time of --tables_only on a config.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +11,7 @@ from opreduce.core.file_kinds import Reader, refuse_foreign
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import parse_config, read_config_text
-from opreduce.ort.config.provenance import MadeFrom, with_record
+from opreduce.ort.config.provenance import with_record
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.other_targets import can_arise_on
 from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
@@ -71,12 +74,12 @@ def read_each(
 def _read_config(path: str, options: Options) -> Input:
     """A config that opreduce made from .onnx models for every target is narrowed to the one that is named."""
     text = read_config_text(path)
-    needs, provenances = with_record(parse_config(text, path, with_types=options.enable_type_reduction), text)
-    if options.target and all(made.made_from is MadeFrom.ONNX and made.target is None for made in provenances):
-        target = target_named(options.target)
-        needs = Needs((need for need in needs if can_arise_on(target, need)), needs.warnings)
-        provenances = frozenset(made._replace(target=options.target) for made in provenances)
-    return Input(needs, provenances)
+    read = Input(*with_record(parse_config(text, path, with_types=options.enable_type_reduction), text))
+    if not options.target or not read.is_from_onnx or any(made.target for made in read.provenances):
+        return read
+    target = target_named(options.target)
+    needs = Needs((need for need in read.needs if can_arise_on(target, need)), read.needs.warnings)
+    return Input(needs, frozenset(made._replace(target=options.target) for made in read.provenances))
 
 
 def input_files(paths: Iterable[StrPath]) -> list[str]:

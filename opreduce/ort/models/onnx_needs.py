@@ -65,13 +65,14 @@ class OnnxReader:
         opset = checked_opset(model.opsets.get(ONNX_DOMAIN, package.newest_opsets[ONNX_DOMAIN]), "it", subject.path)
         needs, plain, trial = self._try(subject)
         is_wide = plain is None or self._is_other_release
-        nodes = self._nodes(subject) if is_wide or _has_expanded(subject, plain) else []
+        expanded = set() if plain is None else _expanded_ops(subject, plain)
+        nodes = self._nodes(subject) if is_wide or expanded else []
         if plain is None:
             needs = [need._replace(types=()) for need in nodes]
         else:
             inner = [one for node in subject.foreign for graph in node.subgraphs for one in graph.all_nodes()]
             needs += _untyped_needs([*subject.foreign, *inner], subject.path)
-            needs += _kept_for_other_providers(nodes)
+            needs += _kept_for_other_providers(need for need in nodes if need.op in expanded)
         if is_wide:
             needs += self._bodies(nodes, model)
             needs += made_at_level({need.op for need in needs}, self._optimizers, level, subject.path, opset)
@@ -164,19 +165,20 @@ class OnnxReader:
         return warnings
 
 
-def _has_expanded(subject: Subject, plain: Graph | None) -> bool:
-    """Whether the package may run a function op as its body."""
+def _expanded_ops(subject: Subject, plain: Graph) -> set[str]:
+    """The function ops that the package may run as their bodies."""
     written = Counter(node.id.op for node in subject.nodes if is_function_op(*node.id[:2]))
-    run = Counter(op.op for node in (plain.nodes if plain else ()) if (op := op_of(node.kind)))
-    return bool(written and (subject.model.functions or written - run))
+    if subject.model.functions and subject.model.mentions(HALF):
+        return set(written)  # a local function's nodes run once for each call, so counting them tells nothing
+    return set(written - Counter(op.op for node in plain.nodes if (op := op_of(node.kind))))
 
 
-def _kept_for_other_providers(nodes: list[Need]) -> list[Need]:
+def _kept_for_other_providers(nodes: Iterable[Need]) -> list[Need]:
     why = "a provider may have a kernel for it"
     return [
         need._replace(origin=need.origin.possibly(why)._replace(is_for_other_providers=True))
         for need in nodes
-        if is_function_op(need.domain, need.op)
+        if need.domain == ONNX_DOMAIN
     ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opreduce.core.errors import excerpt
-from opreduce.core.needs import ONNX_DOMAIN, Need, Needs, Origin
+from opreduce.core.needs import ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin
 from opreduce.formats.mapped import mapped_model
 from opreduce.ort.config.provenance import MadeFrom, Provenance
 from opreduce.ort.models.facts import Input, ModelFacts
@@ -12,6 +12,7 @@ from opreduce.ort.models.optimizer_sources import could_make, shipped_optimizers
 from opreduce.ort.models.ort_format import NEWEST_VERSION, OrtModel, parse_ort
 from opreduce.ort.models.other_targets import in_nhwc_layout
 from opreduce.ort.onnx_types import QUANTIZERS
+from opreduce.ort.schemas import schema_at
 
 
 def read_ort(path: str, *, with_types: bool) -> Input:
@@ -43,11 +44,27 @@ def _optimized_at_load(model: OrtModel, path: str) -> Iterator[Need]:
         targets = [node for node in saved.nodes if node.id.op not in QUANTIZERS]
         place = Origin(path, detail=f"node {excerpt(targets[0].name)}" if targets else "")
         origin = place.possibly(f"the saved optimization {excerpt(saved.optimizer)} makes it at load")
-        yield from (Need(*op, origin) for op in saved.produced or ())
-        if not saved.produced and len(targets) < len(saved.nodes):
+        replaced = [_need_of(node, saved.types, path) for node in _without_quantizers(saved.nodes)]
+        if saved.produced:
+            types = _outer_types(replaced) if replaced and len(saved.produced) == 1 else ()
+            yield from (Need(*op, origin, types) for op in saved.produced)
+        elif len(targets) < len(saved.nodes):
             # Dropping the quantizers around a node makes no new op, but the node then meets the quantized type.
-            graph = NamedGraph([], [], _without_quantizers(saved.nodes), [], saved.types, {})
-            yield from (need._replace(origin=origin) for need in needs_of(link(graph, path), path))
+            yield from (need._replace(origin=origin) for need in replaced)
+
+
+def _need_of(node: NamedNode, types: dict[str, str], path: str) -> Need:
+    alone = NamedGraph([], [], [node._replace(subgraphs=[])], [], types, {})
+    return needs_of(link(alone, path), path)[0]
+
+
+def _outer_types(replaced: list[Need]) -> ArgTypes:
+    """The new node has the first input of the first node that it replaces, and the result of the last."""
+    first, last = replaced[0], replaced[-1]
+    schema = schema_at(first.domain, first.op, first.opset or 1)
+    keeps_place = schema is not None and not schema.parameters[0].variadic  # QLinearConcat's inputs come last
+    data = [pair for pair in first.types if pair[0] == Arg("Input", 0) and keeps_place]
+    return (*data, *(pair for pair in last.types if pair[0] == Arg("Output", 0)))
 
 
 def _without_quantizers(nodes: list[NamedNode]) -> list[NamedNode]:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from opreduce.core.closure import closure
 from opreduce.core.needs import ONNX_DOMAIN, Arg, ArgTypes, Need
-from opreduce.ort.models.model_graph import Linked, needs_of, op_of
 from opreduce.ort.targets import Target
 
 CONTRIB, NCHWC, NHWC = "com.microsoft", "com.microsoft.nchwc", "com.ms.internal.nhwc"
@@ -29,8 +28,8 @@ _ARM_NHWC = {
     "AveragePool": (NHWC, "AveragePool", 11),
     "GlobalAveragePool": (NHWC, "GlobalAveragePool", 1),
 }
-_CUDA_AFTER_ADD = {"Softmax": "BiasSoftmax", "Dropout": "BiasDropout"}
-_CUDA_ONLY = {(CONTRIB, op) for op in (*_CUDA_AFTER_ADD.values(), "BitmaskBiasDropout")}
+CUDA_AFTER_ADD = {"Softmax": "BiasSoftmax", "Dropout": "BiasDropout"}
+_CUDA_ONLY = {(CONTRIB, op) for op in (*CUDA_AFTER_ADD.values(), "BitmaskBiasDropout")}
 
 
 def can_arise_on(target: Target, need: Need) -> bool:
@@ -56,20 +55,17 @@ def in_nhwc_layout(needs: list[Need], onnx_opset: int | None, types: frozenset[s
         yield _because(Need(CONTRIB, "QLinearConv", 1, conv.origin, conv.types), conv, why)
         # The new Transpose may be pushed on past other nodes, and then meets their types.
         yield _because(Need(ONNX_DOMAIN, "Transpose", onnx_opset, conv.origin, _same_type(types)), conv, why)
-        if any(need.op == "MaxPool" for need in needs):
-            yield _because(Need(CONTRIB, "NhwcMaxPool", 1, conv.origin), conv, why)
+        for pool in (need for need in needs if need.op == "MaxPool"):
+            if _may_be(pool, "int8_t") or _may_be(pool, "uint8_t"):
+                yield _because(
+                    Need(CONTRIB, "NhwcMaxPool", 1, pool.origin, _same_type(pool.types_of(_DATA))), pool, why
+                )
 
 
-def cuda_fusions(linked: Linked, where: str) -> Iterator[Need]:
-    nodes = linked.graph.nodes
-    for at, node in enumerate(nodes):
-        op = op_of(node.kind)
-        source = node.operands[0] if op and op.op in _CUDA_AFTER_ADD and node.operands else None
-        before = source and op_of(nodes[source.node].kind)
-        if op and before and before.op == "Add":
-            for need in needs_of(linked, where, only=[at]):
-                fused = Need(CONTRIB, _CUDA_AFTER_ADD[op.op], 1, need.origin, _same_type(need.types_of(_DATA)))
-                yield _because(fused, need, "CUDA fuses it with Add")
+def fused_by_cuda(need: Need) -> Need:
+    """For one of CUDA_AFTER_ADD that reads the result of an Add."""
+    fused = Need(CONTRIB, CUDA_AFTER_ADD[need.op], 1, need.origin, _same_type(need.types_of(_DATA)))
+    return _because(fused, need, "CUDA fuses it with Add")
 
 
 def with_other_processors(

@@ -115,7 +115,7 @@ class Prober:
         linked = self._probe(copy, path, "basic", {})
         yield from _optimized_needs(linked, path, when)
         if "extended" in self._levels and self._target.has_cuda:
-            yield from other_targets.cuda_fusions(linked, path)
+            yield from map(other_targets.fused_by_cuda, needs_of(linked, path, _after_add(linked.graph)))
 
     def _save(self, copy: Copy, level: str, settings: Mapping[str, str]) -> str:
         try:
@@ -201,6 +201,16 @@ def _optimized_needs(linked: Linked, path: str, when: str, only: list[int] | Non
 
 def _lookup(guess: dict[str, int]) -> Callable[[str], int]:
     return lambda name: guess.get(name, _LIKELY_TYPES[0])
+
+
+def _after_add(graph: Graph) -> Iterator[int]:
+    """The nodes that CUDA fuses with the Add before them."""
+    for at, node in enumerate(graph.nodes):
+        op = op_of(node.kind)
+        source = node.operands[0] if op and op.op in other_targets.CUDA_AFTER_ADD and node.operands else None
+        before = source and op_of(graph.nodes[source.node].kind)
+        if before and before.op == "Add":
+            yield at
 
 
 def _foldable(graph: Graph) -> list[int]:

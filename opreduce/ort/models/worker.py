@@ -1,6 +1,7 @@
 """Reads .onnx models in a process of their own: a bad model can crash the native onnxruntime package."""
 
 import contextlib
+import gc
 import importlib.util
 import os
 import pickle
@@ -73,12 +74,10 @@ class OnnxWorker:
 
 
 def serve() -> None:
-    import gc
-
     gc.disable()  # graphs hold no cycles, and collecting costs a third of the time on a large one
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # native code may print
-    from opreduce.ort.models.onnx_needs import OnnxReader
+    from opreduce.ort.models.onnx_needs import OnnxReader  # only this process needs it
 
     settings, reader = pickle.load(sys.stdin.buffer), None
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

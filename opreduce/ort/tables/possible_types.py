@@ -49,8 +49,9 @@ def containers_of_kernels(selection: Selection) -> frozenset[Container]:
 
 
 def _types_of(need: Need, selection: Selection) -> frozenset[str] | None:
-    # A model's need lists every argument, where a config's may leave some out.
-    if need.allowed is not None or (need.types and need.origin.kind is OriginKind.MODEL):
+    # A model's node lists every argument. A config, or a guess at what an optimizer makes, may leave some out.
+    is_node = need.origin.kind is OriginKind.MODEL and need.origin.is_certain
+    if need.allowed is not None or (need.types and is_node):
         return need.listed_types
     types = need.listed_types
     for registration in selection.serving(need):
