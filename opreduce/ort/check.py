@@ -151,8 +151,8 @@ class BuildJudge:
                 stated = frozenset().union(*(one[arg] for one in listed))
                 # A kernel that is compiled for this argument's type has no switch on it.
                 may_switch = not any(stated & token_types(one.kernel.tokens) for one in serving)
-                always = ALWAYS_POSSIBLE | required_types(need.domain, need.op) | self._required(need.op, arg)
-                if may_switch and not types <= stated | always:
+                required = frozenset() if self._selection.exact_types else required_types(need.domain, need.op)
+                if may_switch and not types <= stated | ALWAYS_POSSIBLE | required:
                     return True
         return False
 

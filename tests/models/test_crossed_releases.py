@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -66,15 +67,21 @@ def is_right(row, loads, is_own):
 def test_check_passes_what_the_checkout_s_own_package_loads(models, pythons, checkouts, answers, tmp_path):
     wrong = []
     print("\n| Package | Checkout | Loads: passed, failed, cannot tell | Does not load: passed, failed, cannot tell |")
-    for package, python in pythons.items():
+
+    def run(package):
         job = {"models": models, "checkouts": list(checkouts.values()), "own": checkouts.get(package)}
-        (tmp_path / "job.json").write_text(json.dumps(job))
-        output = subprocess.check_output([python, HERE / "crossed_runner.py", tmp_path / "job.json"], env=ENVIRONMENT)
+        (tmp_path / package).write_text(json.dumps(job))
+        command = [pythons[package], HERE / "crossed_runner.py", tmp_path / package]
+        return subprocess.check_output(command, env=ENVIRONMENT)
+
+    with ThreadPoolExecutor(2) as pool:
+        outputs = dict(zip(pythons, pool.map(run, pythons), strict=True))
+    for package, output in outputs.items():
         counts = Counter()
         for row in map(json.loads, output.splitlines()):
             refusal = answers[row["checkout"]][row["model"]]["refusal"]
             counts[row["checkout"], not refusal, row["status"]] += 1
-            if not is_right(row, not refusal, row["checkout"] == job["own"]):
+            if not is_right(row, not refusal, row["checkout"] == checkouts.get(package)):
                 wrong.append(f"package {package}: {row}; its own package says: {refusal}")
         assert counts.total() == len(models) * len(checkouts)
         for name, root in checkouts.items():

@@ -1,24 +1,13 @@
-"""Every element type that a needed op's tensors may have in the reduced build."""
+"""Every element type that a tensor may have in the reduced build."""
 
 from opreduce.core.needs import ONNX_DOMAIN, Need, OriginKind
 from opreduce.ort.models.facts import Container
 from opreduce.ort.onnx_types import canonical_type
 from opreduce.ort.schemas import Parameter, schema_at
 from opreduce.ort.tables.decide import Selection
-from opreduce.ort.tables.type_filter import required_types
 
 # Kernels make tensors of these for their own use, and type-control sites require them.
 ALWAYS_POSSIBLE = frozenset({"float", "int32_t", "int64_t", "bool"})
-
-
-def possible_types(selection: Selection) -> dict[tuple[str, str], frozenset[str] | None]:
-    """By domain and op; None where any type is possible."""
-    found: dict[tuple[str, str], frozenset[str] | None] = {}
-    for need in selection.every_need:
-        op, types = (need.domain, need.op), _types_of(need, selection)
-        known = found.get(op, ALWAYS_POSSIBLE | (frozenset() if selection.exact_types else required_types(*op)))
-        found[op] = None if known is None or types is None else known | types
-    return found
 
 
 def types_of_models(selection: Selection) -> frozenset[str] | Need:
@@ -49,9 +38,8 @@ def containers_of_kernels(selection: Selection) -> frozenset[Container]:
 
 
 def _types_of(need: Need, selection: Selection) -> frozenset[str] | None:
-    # A model's node lists every argument. A config, or a guess at what an optimizer makes, may leave some out.
-    is_node = need.origin.kind is OriginKind.MODEL and need.origin.is_certain
-    if need.allowed is not None or (need.types and is_node):
+    # A model's node lists every argument, where a config may leave some out.
+    if need.allowed is not None or (need.types and need.origin.kind is OriginKind.MODEL):
         return need.listed_types
     types = need.listed_types
     for registration in selection.serving(need):
