@@ -13,7 +13,7 @@ from typing import Any
 
 from opreduce.core.plan import Edit, Plan
 from opreduce.core.writer import write
-from opreduce.ort import release
+from opreduce.ort import newest_models
 from opreduce.ort.models import function_ops, optimizer_sources
 from opreduce.ort.models.package import Package
 
@@ -125,5 +125,5 @@ def optimizer_table(ort_root: str) -> str:
 
 if __name__ == "__main__":
     edits = [Edit(optimizer_sources.DATA, optimizer_table(root).encode()) for root in sys.argv[1:2]]
-    edits += [Edit(function_ops.DATA, function_table().encode()), Edit(release.DATA, release_table().encode())]
+    edits += [Edit(function_ops.DATA, function_table().encode()), Edit(newest_models.DATA, release_table().encode())]
     write(Plan(edits=tuple(edits)))

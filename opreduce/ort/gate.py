@@ -14,8 +14,9 @@ from opreduce.ort.models.facts import Input, ModelFacts, Outcome, Trial
 from opreduce.ort.models.function_ops import function_bodies, is_function_op
 from opreduce.ort.models.optimizer_sources import shipped_optimizers
 from opreduce.ort.models.other_targets import HALF
+from opreduce.ort.newest_models import newest_ort_format, onnx_release_of
 from opreduce.ort.options import BuildKind, Options
-from opreduce.ort.release import install_command, minor_release, newest_ort_format, onnx_release_of, release_of
+from opreduce.ort.release import install_command, minor_release, release_of
 from opreduce.ort.selecting import selection_for
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import Registry
