@@ -13,7 +13,7 @@ from typing import Any
 
 from opreduce.core.plan import Edit, Plan
 from opreduce.core.writer import write
-from opreduce.ort import newest_models
+from opreduce.ort import newest_models, release
 from opreduce.ort.models import function_ops, optimizer_sources
 from opreduce.ort.models.package import Package
 
