@@ -61,7 +61,8 @@ class Copies:
         changed = sum(files[path].bit for path in self.changes if path in files and files[path].is_header)
         if foreign := self.changes.keys() - files.keys():
             changed |= sum(file.bit for file in files.values() if not foreign.isdisjoint(self._included(file.source)))
-        used = seen_by(filter(analysis.can_copy, compiled))
+        outside = (file for file in analysis.outside if file.path in self.changes)
+        used = seen_by([*filter(analysis.can_copy, compiled), *outside])
         return [file for file in files.values() if file.bit & used and file.sees & changed]
 
     def _included(self, source: Source) -> Iterator[str]:

@@ -160,7 +160,7 @@ class Sources:
             compiled[library] = [path for path in library.sources if path not in unused.get(library, ())]
         for target in self._build.targets.values():
             if target not in self._build.core:
-                self._plan_generated(target, compiled.get(target, target.sources), repeated.get(target, []))
+                self._plan_stand_ins(target, compiled.get(target, target.sources), repeated.get(target, []))
         for family in () if is_skipped or MERGING in self._skipped else families(self._analysis, compiled):
             self._merge_family(family)
         count = sum(map(len, (*unused.values(), *repeated.values())))
@@ -174,8 +174,8 @@ class Sources:
             subject = library.name if paths == library.sources else f"{len(paths)} files of {library.name}"
             self.decisions.append(Decision(subject, False, reason, facts={"kind": "library"}))
 
-    def _plan_generated(self, library: Target, paths: list[str], repeated: list[str]) -> None:
-        """Whatever stands in for a generated source waits for it, and so for the headers that come with it."""
+    def _plan_stand_ins(self, library: Target, paths: list[str], repeated: list[str]) -> None:
+        """A source outside the core may be generated. Its stand-in waits for it, and for the headers made with it."""
         for number, path in enumerate(paths):
             if path in repeated:
                 new = self._edits.empty_source(f"_{library.name}_{number}.cc")

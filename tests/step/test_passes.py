@@ -38,6 +38,14 @@ def test_mlas_dispatch(project):
     assert project.matmul() == 9
 
 
+def test_a_test_program_that_reads_a_dispatch_field(project):
+    reader = '#include "core/mlas/lib/mlasi.h"\nint main() { return GetMlasPlatform().GemmFloatKernel(3) != 9; }'
+    project.write("onnxruntime/test/internals_test.cc", reader)
+    built(project, "ai.onnx;14;Add", options=["onnxruntime_BUILD_UNIT_TESTS=ON"])
+    assert project.edits("mlas_dispatch") == {"MLAS_PLATFORM::GemmQuantKernel"}
+    project.command(project.folder / "onnxruntime_test_all")
+
+
 def test_error_paths_keep_their_messages(project):
     built(project, LAYER_NORM, "--skip", "error_paths")
     before = project.run("LayerNormalization", "float", "-1", expect=1)

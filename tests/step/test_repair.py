@@ -124,10 +124,10 @@ def test_a_copy_that_does_not_compile_gives_way_to_the_original(project):
 
 
 def test_a_merged_file_that_does_not_compile_is_compiled_apart(project):
-    project.write(f"{FRAMEWORK}/factor.h", "#pragma once\nconstexpr int kFactor = 2;\n")
+    project.write(f"{FRAMEWORK}/factor.h", "#pragma once\nconstexpr int kFactor = 2;\nint Factor();\n")
     project.write(f"{FRAMEWORK}/picky.cc", '#include "factor.h"\nint Factor() { return kFactor; }\n')
     project.append("picky.cc", 'static_assert(__INCLUDE_LEVEL__ == 0, "not with others");')
-    project.write(f"{FRAMEWORK}/other.cc", "int Factor();\nint Other() { return Factor(); }")
+    project.write(f"{FRAMEWORK}/other.cc", '#include "factor.h"\nint Other() { return Factor(); }')
     project.edit("onnxruntime_c_api.cc", "namespace onnxruntime {", "int Other();\nnamespace onnxruntime {")
     project.edit("onnxruntime_c_api.cc", "*count = NextNumber();", "*count = NextNumber() + Other();")
     project.make_matmul("value * Other()", "int Other();")

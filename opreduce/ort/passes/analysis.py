@@ -10,6 +10,7 @@ from opreduce.cmake.analysis import Analysis, Project
 from opreduce.cmake.repair import Kept
 from opreduce.core.closure import closure
 from opreduce.core.files import read_source
+from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.reach import Part, Rules
 from opreduce.cpp.rewrite import Change
@@ -84,6 +85,12 @@ class Runtime(Analysis):
             for user in () if item in self.kernels else users:
                 used.setdefault(user, []).append(item)
         return {item for item in closure([None], lambda user: used.get(user, ())) if item}
+
+    @cached_property
+    def framework(self) -> set[File]:
+        """The source files that are compiled for any model, other than those of kernels and of MLAS."""
+        reached = (item for item in self.reached_without_kernels if not _is_in_math_library(item))
+        return {item.file for item in reached if not item.file.is_header} - {item.file for item in self.kernels}
 
     @cached_property
     def sees_every_caller(self) -> bool:

@@ -16,6 +16,7 @@ from opreduce.cpp.tokens import WORD
 from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
+from opreduce.ort.verify.entries import API_ENTRIES
 
 SOURCE_LIMIT = 16 * MIB  # a larger file in a folder is data
 _BUILT = re.compile(r"\.(?:so(?:\.\d+)*|a|o|dll|lib|dylib|wasm|aar|onnx|ort)$")
@@ -75,7 +76,9 @@ def _wrapper_calls(words: set[str], checkout: Checkout) -> set[str]:
 
 @lru_cache(maxsize=1)
 def _used(runtime: Runtime) -> set[str]:
-    return entries_used_by(runtime.options.api_used_by, runtime.checkout) | {one.name for one in runtime.kept.symbols}
+    """The few entries that `opreduce verify` calls stay too."""
+    kept = {symbol.name for symbol in runtime.kept.symbols}
+    return entries_used_by(runtime.options.api_used_by, runtime.checkout) | kept | API_ENTRIES
 
 
 def entries(runtime: Runtime, item: Item) -> list[Part]:

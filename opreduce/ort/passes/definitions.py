@@ -38,6 +38,9 @@ def _is_unused(item: Item, runtime: Runtime) -> bool:
         return item in runtime.kernels and item not in runtime.reach.reached
     if item in runtime.kernels or item.kind is Kind.INSTANTIATION:
         return True
+    # The framework's files are merged into large units, which another model should not change.
+    if item.file in runtime.framework and not _is_specialization(item):
+        return False
     if item.kind is Kind.VARIABLE:
         return (
             bool(_TABLE.match(item.head)) and item.file.bare[item.start : item.end] == item.bare and _is_one_piece(item)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from opreduce.cpp.item import Item, Kind
+from opreduce.cpp.program import CXX_SUFFIXES
 from opreduce.cpp.reach import Part
 from opreduce.cpp.rewrite import Change, replace
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
@@ -37,9 +38,11 @@ def run(runtime: Runtime) -> Iterator[Rewrite]:
         unread.setdefault(store.triggers[0], []).append(replace(store.item, "{}"))
     name = struct.start + struct.bare.index(MLAS_PLATFORM)
     tag = Change(struct.file.source, name, name + len(MLAS_PLATFORM), _TAG + MLAS_PLATFORM)
+    # Tests and tools that see the struct are compiled from copies too.
+    copied = [Change(file.source, 0, 0) for file in runtime.outside if file.sees & struct.file.bit]
     for field, changes in sorted(unread.items()):
         unset = (_unset(declaration, field) for declaration in _fields(struct, field))
-        yield Rewrite(f"{MLAS_PLATFORM}::{field}", "no kept code reads it", (*changes, *unset, tag))
+        yield Rewrite(f"{MLAS_PLATFORM}::{field}", "no kept code reads it", (*changes, *unset, tag, *copied))
 
 
 def _struct(runtime: Runtime) -> Item | None:
@@ -49,7 +52,7 @@ def _struct(runtime: Runtime) -> Item | None:
 
 def _reader_of_original(runtime: Runtime, struct: Item) -> str:
     """A file that sees the struct, and gets no copy of its header."""
-    files = (*runtime.untouched, *runtime.outside)
+    files = (*runtime.untouched, *(file for file in runtime.outside if not file.path.endswith(CXX_SUFFIXES)))
     return next((runtime.relative(file.path) for file in files if file.sees & struct.file.bit), "")
 
 

@@ -21,13 +21,12 @@ class Planned(NamedTuple):
 
 def plan_sources(runtime: Runtime, folder: str) -> Planned:
     outcome = run_passes(runtime)
-    always_kept = {item.file for item in runtime.reached_without_kernels}
 
     def kind_of(file: File) -> str | None:
         """Files that other models bring in or change stay out of the units that every model shares."""
-        if upstream.KERNEL_FOLDER.search(runtime.relative(file.path)):
-            return None
-        return "the framework" if file in always_kept else "the kernels"
+        if file in runtime.framework:
+            return "the framework"
+        return None if upstream.KERNEL_FOLDER.search(runtime.relative(file.path)) else "the kernels' helpers"
 
     sources = Sources(runtime, outcome.changes, folder, runtime.options.skip, kind_of)
     edits, commands, summary = sources.edits, sources.commands, sources.summary + outcome.summary
