@@ -9,7 +9,6 @@ import sys
 from collections.abc import Mapping
 
 from opreduce.cmake import script
-from opreduce.cmake.scripts import fresh, link
 from opreduce.core.errors import InputError
 from opreduce.core.files import read_bytes
 from opreduce.core.plan import Edit
@@ -28,8 +27,9 @@ class BuildFolder:
             raise InputError(self.local, "is a link, and what it points to would be overwritten. Remove the link.")
         self.request = os.path.join(self.local, "request.json")
         self.description = os.path.join(self.local, "build.tsv")
-        self.cache = os.path.join(self.local, fresh.CACHE)
-        self.link_repairs = os.path.join(self.local, link.REPAIRS)
+        # The scripts that stand alone name these two as well. They are too slow to import for that.
+        self.cache = os.path.join(self.local, "cache.json")
+        self.link_repairs = os.path.join(self.local, "link_repairs.json")
         self.sources = os.path.join(self.local, "sources")
 
     def generated_path(self, relative: str) -> str:

@@ -39,11 +39,11 @@ def test_version_and_typos(cli):
 
 
 def test_a_quiet_reduce_loads_nothing_slow(reduce_words):
-    """Each of these would add at least 5% to its time. Any other command may use them."""
+    """Each of these would add at least 2% to its time. Any other command may use them."""
     code = "import sys; from opreduce.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code, *reduce_words], text=True).split())
     assert "opreduce.ort.tables.reduce" in modules
-    assert modules.isdisjoint({"libcst", "rich", "yaml", "numpy", "dataclasses", "opreduce.cpp.reach"})
+    assert not modules & {"libcst", "rich", "yaml", "numpy", "dataclasses", "subprocess", "opreduce.cpp.reach"}
 
 
 @posix
