@@ -53,4 +53,4 @@ def test_a_layout_list_that_is_not_found(tree, tmp_path):
 def test_override_markers_that_are_not_found(tree, tmp_path):
     rename(tree, "insertion_point")
     with pytest.raises(InputError, match="markers"):
-        reduce(tree / "required_ops.config", tree, tmp_path, OPTIONS)
+        reduce(tree / "required_ops.config", tree, tmp_path, Options(enable_type_reduction=True))
