@@ -30,6 +30,7 @@ def reduce(
 ) -> Plan:
     """Plan a build that has only what the configs and models need."""
     checkout, paths = Checkout(ort_root), listed(inputs)
+    options = options.with_implied()
     _refuse_conflicts(options, checkout)
     if checkout.reduces_in_place:
         return _reduce_in_place(paths, checkout, options)
@@ -66,7 +67,7 @@ def explain(
         if os.path.isfile(folder.description):
             return explanation(plan_build(folder), op, ort_root)
     checkout = Checkout(ort_root)
-    tables = reduce_tables(select(paths, checkout, options))
+    tables = reduce_tables(select(paths, checkout, options.with_implied()))
     return explanation(Plan(decisions=tables.decisions), op, checkout.root)
 
 
@@ -103,10 +104,12 @@ def _refuse_conflicts(options: Options, checkout: Checkout) -> None:
         from opreduce.ort.passes.registry import refuse_unknown_names
 
         refuse_unknown_names(options)
-    if options.api_used_by:
+    rewriting = {"--api_used_by": options.api_used_by, "--smallest": options.smallest, "--enable": options.enable}
+    for flag in (flag for flag, is_given in rewriting.items() if is_given):
         if options.tables_only or checkout.reduces_in_place:
             cause = "Remove --tables_only." if options.tables_only else "It needs ONNX Runtime 1.11 or later."
-            raise InputError("--api_used_by", f"rewrites more than the tables. {cause}")
+            raise InputError(flag, f"rewrites more than the tables. {cause}")
+    if options.api_used_by:
         from opreduce.ort.passes.api_table import entries_used_by
 
         entries_used_by(options.api_used_by, checkout)  # so that a wrong path shows now, and not inside CMake

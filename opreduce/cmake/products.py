@@ -24,6 +24,17 @@ def link_commands(build: Build, edited: set[Target], *, has_dead_references: boo
                 yield script.call("target_link_options", product.name, "PRIVATE", "LINKER:" + GC_SECTIONS)
 
 
+def smallest_link_commands(build: Build) -> Iterator[str]:
+    """Each option is used if the linker knows it."""
+    if build.library is None:
+        return
+    options = {"--icf=safe": "nothing"}
+    if build.variables["CMAKE_SYSTEM_NAME"] == "Linux":
+        options["-z,pack-relative-relocs"] = "loading with a glibc older than 2.36"
+    for option, gives_up in options.items():
+        yield script.call("opreduce_link_option_if_known", build.library.name, option, gives_up)
+
+
 def probe(libraries: Iterable[str], exports: Iterable[str], folder: str) -> tuple[Edit, list[str]]:
     """Nothing links a static library until it is in the user's application, so a program of ours does."""
     source = os.path.join(folder, "probe.cc")

@@ -146,6 +146,17 @@ function(opreduce_share_precompiled owner)
   set_property(SOURCE ${ARGN} TARGET_DIRECTORY "${owner}" APPEND PROPERTY OBJECT_DEPENDS "${header}.gch")
 endfunction()
 
+function(opreduce_link_option_if_known target option gives_up)
+  include(CheckLinkerFlag)
+  string(MAKE_C_IDENTIFIER "opreduce_knows_${option}" is_known)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_linker_flag(CXX "LINKER:--fatal-warnings,${option}" ${is_known})
+  if(${is_known})
+    target_link_options("${target}" PRIVATE "LINKER:${option}")
+    message(STATUS "opreduce: linker: ${option}; gave up ${gives_up}")
+  endif()
+endfunction()
+
 # Puts our launcher before the user's own, such as ccache, whichever property names that.
 function(opreduce_launch target property rule script)
   get_property(launcher TARGET "${target}" PROPERTY ${property})

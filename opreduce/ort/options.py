@@ -31,5 +31,9 @@ class Options(NamedTuple):
     enable: tuple[str, ...] = ()
     smallest: bool = False
 
+    def with_implied(self) -> "Options":
+        """With the flags that `smallest` stands for."""
+        return self._replace(enable_type_reduction=True, exact_types=True) if self.smallest else self
+
 
 DEFAULTS = Options()

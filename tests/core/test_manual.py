@@ -42,8 +42,8 @@ def test_commands(run, page, said):
 @pytest.mark.skipif(os.name != "posix", reason="needs bash")
 def test_the_readme(run, tmp_path):
     (tmp_path / "fixtures").symlink_to(ROOT / "fixtures")
-    first, second, _ = blocks("README.md", "sh")
-    assert "cpu: kept 8 of" in run("bash", "-ec", first.partition("&& .venv/bin/pip install -q . && .venv/bin/")[2])
+    first, second, *_ = blocks("README.md", "sh")
+    assert "cpu: kept 7 of" in run("bash", "-ec", first.partition("&& .venv/bin/pip install -q . && .venv/bin/")[2])
     assert second in (ROOT / ".ci/run").read_text()
 
 

@@ -150,3 +150,24 @@ def test_a_platform_without_a_repair_is_skipped(project):
 def test_contradictions_stop_the_configure_step(project, config, option, cause):
     project.reduce(config)
     assert cause in project.configure(f"onnxruntime_{option}", expect=1)
+
+
+def test_third_party_libraries_with_the_same_flags_are_merged(project):
+    lists, calls = "include_directories(.)\n", []
+    for number in range(8):
+        local = "kFirst" if number < 2 else f"k{number}"
+        project.write(f"cmake/external/many/part{number}.h", f"#pragma once\nint Part{number}();\n")
+        source = f'#include "part{number}.h"\n#define VALUE {number}\nstatic int {local}() {{ return VALUE; }}\n'
+        project.write(f"cmake/external/many/part{number}.cc", source + f"int Part{number}() {{ return {local}(); }}\n")
+        lists += f"add_library(part{number} part{number}.cc part{number}.h)\n"
+        calls.append(f"Part{number}()")
+    project.write("cmake/external/many/CMakeLists.txt", lists)
+    with (project.root / "cmake/CMakeLists.txt").open("a") as main:
+        parts = " ".join(f"part{number}" for number in range(8))
+        main.write(f"add_subdirectory(external/many)\ntarget_link_libraries(onnxruntime_providers {parts})\n")
+    project.make_matmul("value + " + " + ".join(calls), "".join(f'#include "many/part{n}.h"\n' for n in range(8)))
+    project.reduce("ai.onnx;13;MatMul")
+    project.configure()
+    project.build()
+    assert {f"part{number}.cc" for number in range(8) if number != 1} in project.merged()
+    assert (project.repairs(), project.matmul()) == ([], 31)

@@ -161,6 +161,12 @@ target_link_libraries(onnxruntime PRIVATE onnx_proto)
     assert project.matmul() == 12
 
 
+def test_smallest_lists_what_it_gave_up(project):
+    summary = built(project, f"ai.onnx;14;Relu{FLOAT}", "--smallest")
+    assert all(said in summary for said in ("exact_types: 1 edit", "gave up virtual", "gave up the function"))
+    assert project.run("Relu", "float", "2") == ["2"]
+
+
 def test_skip_and_keep(project):
     project.reduce(MATMUL, "--skip", "mlas_dispatch", "--keep", "onnxruntime::DumpForTests", "--keep", "nn/conv.cc")
     assert "mlas_dispatch: skipped on request" in project.configure()

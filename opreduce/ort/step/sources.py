@@ -32,6 +32,8 @@ def plan_sources(runtime: Runtime, folder: str) -> Planned:
     edits, commands, summary = sources.edits, sources.commands, sources.summary + outcome.summary
     if runtime.whole_files:
         summary.append("a static library, or no --gc-sections: each file that stays keeps all that it calls")
+    if runtime.options.smallest:
+        commands += products.smallest_link_commands(runtime.build)
     if runtime.build.library is None:
         edit, probe = products.probe(_static_libraries(runtime), runtime.exports, folder)
         edits, commands = [*edits, edit], [*commands, *probe]
