@@ -77,7 +77,7 @@ function(opreduce_describe_build)
           CMAKE_CXX_COMPILER_ID CMAKE_CXX_SIMULATE_ID CMAKE_COMMAND CMAKE_VERSION CMAKE_GENERATOR
           CMAKE_INTERMEDIATE_DIR_STRATEGY CMAKE_CONFIGURATION_TYPES CMAKE_DISABLE_PRECOMPILE_HEADERS CMAKE_CXX_FLAGS
           CMAKE_CXX_FLAGS_${type} CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS
-          PREDEFINED RULE_LAUNCH_COMPILE ${opreduce_described_variables})
+          PREDEFINED RULE_LAUNCH_COMPILE opreduce_digest ${opreduce_described_variables})
     string(REPLACE "\n" " " value "${${name}}")
     string(APPEND text "\t${name}\t${value}\n")
   endforeach()
@@ -226,5 +226,10 @@ if(NOT opreduce_written_to STREQUAL opreduce_read_from OR NOT EXISTS "${opreduce
                       "Run opreduce reduce with --cmake_build_dir ${CMAKE_BINARY_DIR}")
 endif()
 include("${opreduce_local}/python.cmake")
-# Deferred twice, to come after whatever else the project defers.
-cmake_language(DEFER CALL cmake_language DEFER CALL opreduce_configure)
+file(SHA1 "${CMAKE_CURRENT_LIST_FILE}" opreduce_digest)
+if(opreduce_is_upgraded)
+  opreduce_configure()
+else()
+  # Deferred twice, to come after whatever else the project defers.
+  cmake_language(DEFER CALL cmake_language DEFER CALL opreduce_configure)
+endif()

@@ -63,6 +63,17 @@ def _still_in_use(sources: str, planned: set[str]) -> Iterator[Edit]:
                     yield Edit(path, file.read())
 
 
+def is_upgraded(folder: BuildFolder, include: Edit) -> bool:
+    """Whether CMake is running the include of another version of opreduce."""
+    return f"\topreduce_digest\t{digest(include.content or b'')}".encode() not in read_bytes(folder.description)
+
+
+def start_again(folder: BuildFolder, edits: list[Edit]) -> None:
+    """Writes this version's include and request, and has CMake go on with those."""
+    commands = ["set(opreduce_is_upgraded ON)\n", script.call("include", script.path(folder.project_include))]
+    write(Plan((*edits, Edit(os.path.join(folder.sources, "apply.cmake"), script.encoded(commands)))))
+
+
 def refresh(folder: BuildFolder, plan_build: Callable[[], Plan], inputs: Iterable[str]) -> Plan:
     """Writes the plan. `inputs` are the files and folders that it depends on, and does not read whole."""
     digests = cache.digests_now([*inputs, *cache.package_files(), folder.link_repairs])

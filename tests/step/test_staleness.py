@@ -86,6 +86,15 @@ def test_another_install(project, tmp_path, monkeypatch):
     assert "another install" in project.configure()
 
 
+def test_a_folder_that_another_version_reduced(project):
+    project.reduce(MATMUL)
+    include = project.folder / "op_reduction.generated/opreduce.cmake"
+    include.write_text(include.read_text().replace("function(opreduce_leave_out", "function(opreduce_older_name"))
+    project.configure()
+    project.build()
+    assert project.matmul() == 9
+
+
 def test_a_piped_config(project):
     command = [sys.executable, "-m", "opreduce", "reduce", "/dev/stdin", "--ort_root", project.root]
     subprocess.run([*command, "--cmake_build_dir", project.folder], input=MATMUL, text=True, check=True)

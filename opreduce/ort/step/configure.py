@@ -21,7 +21,7 @@ from opreduce.ort.passes.registry import chosen_passes
 from opreduce.ort.selecting import select
 from opreduce.ort.step.contradictions import refuse_contradictions
 from opreduce.ort.step.folder import OrtFolder
-from opreduce.ort.step.request import Request, recorded_request
+from opreduce.ort.step.request import Request, recorded_request, request_edits
 from opreduce.ort.step.sources import Planned, plan_sources
 from opreduce.ort.tables.kernel import is_base_macro
 from opreduce.ort.tables.reduce import reduce_tables
@@ -33,7 +33,11 @@ _PROCESSORS = {"__aarch64__": "arm64", "__arm__": "arm", "__x86_64__": "x64", "_
 
 
 def refresh(folder: OrtFolder) -> None:
-    plan = step.refresh(folder, lambda: plan_build(folder), _watched(recorded_request(folder)))
+    request, include = recorded_request(folder), folder.project_include_edit()
+    if step.is_upgraded(folder, include):
+        step.start_again(folder, [include, *request_edits(folder, request, {})])
+        return
+    plan = step.refresh(folder, lambda: plan_build(folder), _watched(request))
     for warning in plan.warnings:
         print(f"opreduce: warning: {warning}")
 

@@ -23,7 +23,10 @@ class OrtFolder(BuildFolder):
             Edit(self.generated_path(path), source_bytes(text), source_bytes(checkout.text(path)), path)
             for path, text in texts.items()
         ]
-        return [*edits, self.include_edit(os.path.join(_HERE, "opreduce.cmake"))]
+        return [*edits, self.project_include_edit()]
+
+    def project_include_edit(self) -> Edit:
+        return self.include_edit(os.path.join(_HERE, "opreduce.cmake"))
 
     def loader_edit(self) -> Edit:
         return Edit(os.path.join(self.local, "loader.cmake"), read_bytes(os.path.join(_HERE, "loader.cmake")))

@@ -1,9 +1,10 @@
 # Written by opreduce. Name this file as CMAKE_PROJECT_onnxruntime_INCLUDE.
-include_guard(GLOBAL)
-
-foreach(opreduce_chained IN LISTS OPREDUCE_PROJECT_INCLUDE)
-  include("${opreduce_chained}")
-endforeach()
+if(NOT opreduce_is_upgraded)
+  include_guard(GLOBAL)
+  foreach(opreduce_chained IN LISTS OPREDUCE_PROJECT_INCLUDE)
+    include("${opreduce_chained}")
+  endforeach()
+endif()
 
 # CMake remembers this file. A later command that turns the reduction off, and does not name the file again, as
 # build.py without a config does, gets a whole build. Naming a variable on the command line resets its help text.
