@@ -43,7 +43,9 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
             args = _extra_flags()
             args.enable_type_reduction |= enable_type_reduction
             args.is_extended_minimal_build_or_higher |= is_extended_minimal_build_or_higher
-            args.provider += ["cuda"] * use_cuda + _enabled_providers(Checkout(root), build_args)
+            if use_cuda:
+                args.provider.append("cuda")
+            args.provider += _enabled_providers(Checkout(root), build_args)
             inputs = [users_input or config_path, *args.inputs, *args.include_ops_by_config]
             plan = _with_extensions(reduce(inputs, root, build_dir, options_of(args)), inputs, build_args)
             if build_dir is not None and cmake_defines is not None:

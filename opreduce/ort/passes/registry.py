@@ -1,5 +1,6 @@
 """The list of passes, and running them."""
 
+from importlib import import_module
 from typing import NamedTuple
 
 from opreduce.cmake.sources import STEPS
@@ -7,36 +8,24 @@ from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.plan import Decision
 from opreduce.cpp.rewrite import Change
 from opreduce.ort.options import Options
-from opreduce.ort.passes import (
-    api_table,
-    definitions,
-    error_paths,
-    exact_types,
-    layout_ops,
-    mlas_dispatch,
-    op_schemas,
-    optimizers,
-    short_errors,
-    type_switches,
-    virtuals,
-    wire_format,
-)
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
-PASSES = (
-    definitions.PASS,
-    mlas_dispatch.PASS,
-    error_paths.PASS,
-    type_switches.PASS,
-    op_schemas.PASS,
-    optimizers.PASS,
-    exact_types.PASS,
-    api_table.PASS,
-    virtuals.PASS,
-    wire_format.PASS,
-    layout_ops.PASS,
-    short_errors.PASS,
+# The modules of this folder that have a PASS, in the order in which they run.
+_MODULES = (
+    "definitions",
+    "mlas_dispatch",
+    "error_paths",
+    "type_switches",
+    "op_schemas",
+    "optimizers",
+    "exact_types",
+    "api_table",
+    "virtuals",
+    "wire_format",
+    "layout_ops",
+    "short_errors",
 )
+PASSES: list[Pass] = [import_module(f"opreduce.ort.passes.{name}").PASS for name in _MODULES]
 
 
 class Outcome(NamedTuple):
