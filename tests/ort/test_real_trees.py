@@ -35,6 +35,7 @@ def test_every_entry_is_read(path_from_env):
 
 
 STUBS = """
+#include <initializer_list>
 using BuildKernelCreateInfoFn = int (*)();
 template <typename> int BuildKernelCreateInfo();
 namespace onnxruntime { using ::BuildKernelCreateInfo; }
@@ -55,7 +56,7 @@ def test_every_providers_reduced_tables_compile(path_from_env, tmp_path):
             code = subprocess.check_output(["g++", "-E", "-P", "-w", "-xc++", *names, "-"], input=text).decode(
                 "latin-1"
             )
-            arrays = re.findall(r"BuildKernelCreateInfoFn \w+\[\] = \{[^;]*;", code)
+            arrays = re.findall(r"(?:std::initializer_list<)?BuildKernelCreateInfoFn>? \w+(?:\[\])?\s*= \{[^;]*;", code)
             unit = STUBS + "class Kernel;" + "".join(f"void f{n}() {{ {array} }}" for n, array in enumerate(arrays))
             unit = re.sub(r"<(?:class )?(?:\w*::)*Kernel>", "<Kernel>", unit)
             subprocess.run(
