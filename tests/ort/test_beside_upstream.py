@@ -95,7 +95,7 @@ def _differences(upstream, config, unread, extended):
     if theirs is None:
         yield "upstream fails", config.name
         return
-    options = Options(True, ("cuda",), extended, allow_unknown_ops=True)
+    options = Options(True, ("cuda",), extended, tables_only=True, allow_unknown_ops=True)
     selection = select([config], Checkout(upstream.root), options)
     kept_without_types, _ = upstream.run(config, types=False, extended=extended)
     tables = "".join(file.source.text for file in selection.registry.files)
