@@ -57,11 +57,11 @@ script = "tensorflow/lite/micro/tools/gen_micro_mutable_op_resolver/generate_mic
 runpy.run_path(f"{root}/{script}", run_name="__main__")
 """
 _MAKE_HEAVY_TFLITE = """
-import sys
+import numpy, sys
 from tensorflow.lite.tools import flatbuffer_utils as files
 model = files.read_model(sys.argv[1])
 for buffer in model.buffers:
-    buffer.data = bytes(8 << 20)
+    buffer.data = numpy.zeros(8 << 20, numpy.uint8)
 files.write_model(model, sys.argv[2])
 """
 
