@@ -4,6 +4,7 @@ import os
 import re
 
 from opreduce.api.paths import Paths, listed
+from opreduce.cmake.folder import BuildFolder
 from opreduce.core.errors import InputError
 from opreduce.core.files import StrPath, read_text
 from opreduce.core.graph import Graph
@@ -17,6 +18,27 @@ from opreduce.pytorch.readers.text_files import parse_dependency_graph
 from opreduce.pytorch.scan import scan_plan
 from opreduce.pytorch.scanner import SUFFIXES, scan_sources
 from opreduce.pytorch.select import kind_of, selection_plan, with_schemas
+from opreduce.pytorch.step.checkout import Checkout
+from opreduce.pytorch.step.request import Request, generated_plan, selection_of
+
+
+def reduce(
+    inputs: Paths,
+    executorch_root: StrPath,
+    cmake_build_dir: StrPath,
+    *,
+    all_dtypes: bool = False,
+    all_sources: bool = False,
+) -> Plan:
+    """Plan an ExecuTorch build that has only the ops, dtypes and kernel sources that the models need."""
+    paths = [os.path.abspath(path) for path in _at_least_one(listed(inputs))]
+    request = Request(os.path.abspath(executorch_root), paths, all_dtypes, all_sources)
+    checkout, folder = Checkout(request.executorch_root), BuildFolder(os.fspath(cmake_build_dir))
+    plan = generated_plan(selection_of(request, checkout), checkout, folder)
+    return plan._replace(
+        edits=(*plan.edits, *folder.request_edits(request._asdict(), {})),
+        instructions=(f"add to your CMake command: {folder.cmake_arguments()}",),
+    )
 
 
 def allowlist(
@@ -95,10 +117,14 @@ def read_lazy_ir(path: StrPath) -> list[Graph]:
     return parse_dump(read_text(path), os.fspath(path))
 
 
-def _read_all(paths: list[StrPath]) -> list[Selection]:
+def _at_least_one(paths: list[StrPath]) -> list[StrPath]:
     if not paths:
         raise InputError("opreduce", "no input is given. Name a model, an op list, a trace or a dump.")
-    return [read_torch_input(path) for path in paths]
+    return paths
+
+
+def _read_all(paths: list[StrPath]) -> list[Selection]:
+    return [read_torch_input(path) for path in _at_least_one(paths)]
 
 
 def _allowlist(roots: Selection, path: StrPath | None, train: bool) -> Allowlist:

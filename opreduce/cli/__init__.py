@@ -27,6 +27,7 @@ COMMANDS = {
     "explain": "say why each kernel and source file of an op is kept or dropped",
     "lint": "find gaps and overlaps in a checkout's kernel registrations",
     "size": "show where a built library's bytes are",
+    "torch reduce": "cut an ExecuTorch build down to what models need",
     "torch allowlist": "print the PyTorch ops that root ops depend on",
     "torch select": "write the selection files of a PyTorch or ExecuTorch selective build",
     "torch check": "list what a selection lacks for the given models, traces or dumps",

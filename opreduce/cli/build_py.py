@@ -11,6 +11,7 @@ from opreduce.cli import Parser, guarded, with_underscores
 from opreduce.cli.output import show, warn
 from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
 from opreduce.cmake import script
+from opreduce.cmake.folder import CHAINED_INCLUDE
 from opreduce.core.errors import InputError
 from opreduce.core.generated import generated_file
 from opreduce.core.plan import Plan
@@ -20,7 +21,7 @@ from opreduce.ort.checkout import Checkout
 from opreduce.ort.config.extensions import extensions_config
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.models.inputs import read_needs
-from opreduce.ort.step.folder import CHAINED_INCLUDE, PROJECT_INCLUDE, OrtFolder
+from opreduce.ort.step.folder import PROJECT_INCLUDE, OrtFolder
 
 FLAGS = "OPREDUCE_FLAGS"
 

@@ -5,6 +5,8 @@ op_reduction.generated/ is the same on any machine. What names this machine's pa
 
 import json
 import os
+import re
+import shlex
 import sys
 from collections.abc import Mapping
 
@@ -15,9 +17,12 @@ from opreduce.core.plan import Edit
 
 GENERATED = "op_reduction.generated"
 LOCAL = "op_reduction.local"
+CHAINED_INCLUDE = "OPREDUCE_PROJECT_INCLUDE"
 
 
 class BuildFolder:
+    include_variable = "CMAKE_PROJECT_INCLUDE"  # names the project include to CMake
+
     def __init__(self, root: str) -> None:
         self.root = os.path.abspath(root)
         self.generated = os.path.join(self.root, GENERATED)
@@ -59,3 +64,19 @@ class BuildFolder:
             return dict(json.loads(read_bytes(self.request)))
         except (ValueError, TypeError, RecursionError):
             raise InputError(self.request, "is damaged. Run opreduce reduce again.") from None
+
+    def cached_project_include(self) -> str:
+        cache = os.path.join(self.root, "CMakeCache.txt")
+        entry = rb"\n%s:\w+=([^\r\n]+)" % self.include_variable.encode()
+        found = re.search(entry, read_bytes(cache)) if os.path.isfile(cache) else None
+        return os.fsdecode(found[1]) if found else ""
+
+    def is_ours(self, project_include: str) -> bool:
+        return GENERATED in project_include or LOCAL in project_include
+
+    def cmake_arguments(self) -> str:
+        """The definitions to paste, which keep a project include that the folder is configured with."""
+        words, own = [f"-D{self.include_variable}={script.path(self.project_include)}"], self.cached_project_include()
+        if own and not self.is_ours(own):
+            words.append(f"-D{CHAINED_INCLUDE}={own}")
+        return " ".join(f'"{word}"' for word in words) if os.name == "nt" else shlex.join(words)

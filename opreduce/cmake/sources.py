@@ -36,6 +36,7 @@ class Sources:
         folder: str,
         skipped: Collection[str],
         kind_of: Callable[[File], str | None] = lambda file: "",
+        has_third_party: bool = True,
     ) -> None:
         self._analysis, self._build, self._skipped, self._kind_of = analysis, analysis.build, skipped, kind_of
         self._third_party, self._edits = ThirdParty(analysis), Edits(folder)
@@ -51,7 +52,8 @@ class Sources:
         units = {unit: self._placed(unit) for unit in planned}
         for header in self._headers:
             self._precompile(header, units)
-        self._plan_third_party()
+        if has_third_party:
+            self._plan_third_party()
         self._note_merged()
         edited = self._edits.targets
         self._edits.call(

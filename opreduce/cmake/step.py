@@ -13,7 +13,9 @@ from opreduce.cmake.scripts.link import NESTED
 from opreduce.core.files import read_bytes, recording
 from opreduce.core.plan import Edit, Plan
 from opreduce.core.writer import set_times, write
+from opreduce.reports import render
 
+_REPORT = "report.json"
 _SCRIPTS = ("compile.py", "link.py", "fresh.py")
 
 
@@ -48,6 +50,7 @@ def applied(plan: Plan, commands: list[str], compiled: Compiled, build: Build, f
     manifest = {**compiled._asdict(), "cmake": build.variables["CMAKE_COMMAND"]}
     files = {name: read_bytes(os.path.join(os.path.dirname(scripts.__file__), name)) for name in _SCRIPTS}
     files |= {"apply.cmake": script.encoded(lines), "compiled.json": json.dumps(manifest).encode()}
+    files[_REPORT] = render(plan, "json")
     edits = [*plan.edits, *(Edit(os.path.join(folder.sources, name), content) for name, content in files.items())]
     if NESTED in os.environ:
         edits += _still_in_use(folder.sources, {edit.path for edit in edits})
@@ -57,7 +60,7 @@ def applied(plan: Plan, commands: list[str], compiled: Compiled, build: Build, f
 def _still_in_use(sources: str, planned: set[str]) -> Iterator[Edit]:
     """During a repair, the outer build may yet compile the files of the earlier plan."""
     for parent, _, names in os.walk(sources):
-        for path in (os.path.join(parent, name) for name in names if name != "report.json"):
+        for path in (os.path.join(parent, name) for name in names if name != _REPORT):
             if path not in planned:
                 with open(path, "rb") as file:
                     yield Edit(path, file.read())
@@ -74,7 +77,7 @@ def start_again(folder: BuildFolder, edits: list[Edit]) -> None:
     write(Plan((*edits, Edit(os.path.join(folder.sources, "apply.cmake"), script.encoded(commands)))))
 
 
-def refresh(folder: BuildFolder, plan_build: Callable[[], Plan], inputs: Iterable[str]) -> Plan:
+def refresh(folder: BuildFolder, plan_build: Callable[[], Plan], inputs: Iterable[str]) -> None:
     """Writes the plan. `inputs` are the files and folders that it depends on, and does not read whole."""
     digests = cache.digests_now([*inputs, *cache.package_files(), folder.link_repairs])
     with recording() as seen:
@@ -85,4 +88,5 @@ def refresh(folder: BuildFolder, plan_build: Callable[[], Plan], inputs: Iterabl
     set_times(cache.earlier_times(folder.cache, written))
     digests = cache.digests_of_seen(seen, folder.root) | digests | written
     write(Plan((Edit(folder.cache, cache.record(folder.root, digests)),)))
-    return plan
+    for warning in plan.warnings:
+        print(f"opreduce: warning: {warning}")

@@ -211,7 +211,7 @@ def test_every_op(cli, selected):
     path = saved("all.yaml", "include_all_operators: true\n")
     assert selected(path, DATA / "conv.pte")["include_all_operators"] is True
     assert "WHITELIST" not in cli("torch", "select", path, "--kind", "selected_mobile_ops.h").out
-    assert "key ==" not in cli("torch", "select", path, DATA / "conv.pte", "--kind", "selected_op_variants.h").out
+    assert "dtype ==" not in cli("torch", "select", path, DATA / "conv.pte", "--kind", "selected_op_variants.h").out
     assert cli("torch", "select", path, "--kind", "root_ops.yaml").status == 2
 
 

@@ -10,7 +10,7 @@ from opreduce.cmake.repair import Kept, kept_for
 from opreduce.cmake.scripts.link import read_repairs
 from opreduce.cmake.settings import macro_settings
 from opreduce.core.errors import InputError
-from opreduce.core.plan import Edit, Plan
+from opreduce.core.plan import Plan
 from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.models.inputs import input_files
@@ -26,7 +26,6 @@ from opreduce.ort.step.sources import Planned, plan_sources
 from opreduce.ort.tables.kernel import is_base_macro
 from opreduce.ort.tables.reduce import reduce_tables
 from opreduce.ort.targets import target_of
-from opreduce.reports import render
 
 # The compiler's own macros tell the processor, however the build names it.
 _PROCESSORS = {"__aarch64__": "arm64", "__arm__": "arm", "__x86_64__": "x64", "__i386__": "x86"}
@@ -37,9 +36,7 @@ def refresh(folder: OrtFolder) -> None:
     if step.is_upgraded(folder, include):
         step.start_again(folder, [include, *request_edits(folder, request, {})])
         return
-    plan = step.refresh(folder, lambda: plan_build(folder), _watched(request))
-    for warning in plan.warnings:
-        print(f"opreduce: warning: {warning}")
+    step.refresh(folder, lambda: plan_build(folder), _watched(request))
 
 
 def plan_build(folder: OrtFolder) -> Plan:
@@ -72,8 +69,6 @@ def plan_build(folder: OrtFolder) -> Plan:
         (*tables.warnings, *planned.plan.warnings),
         (folder.generated,),
     )
-    report = Edit(os.path.join(folder.sources, "report.json"), render(plan, "json"))
-    plan = plan._replace(edits=(*plan.edits, report))
     return step.applied(plan, commands + planned.commands, planned.compiled, build, folder)
 
 
