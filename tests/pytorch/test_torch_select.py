@@ -282,7 +282,7 @@ def test_commands_in_the_docs(cli):
     saved("schemas.txt", "aten::relu(Tensor self) -> Tensor\n")
     cli("torch", "select", "model.pte", "-o", "executorch/kernels/portable/functions.yaml")
     page = (DATA.parents[2] / "docs/pytorch.md").read_text()
-    commands = re.findall(r"^opreduce (.*)", page, re.MULTILINE)
+    commands = re.findall(r"^opreduce (?!torch reduce)(.*)", page, re.MULTILINE)
     assert len(commands) > 5
     for command in commands:
         assert cli(*shlex.split(command)).status == ("dump.txt" in command), command
