@@ -89,8 +89,11 @@ def test_libraries_alone_are_proved_by_a_link(reduce):
     assert "op_tanh.cpp" not in compiled()
 
 
-def test_options_keep_dtypes_and_sources(reduce):
-    assert "compiled as it is: --all_sources" in configure(reduce("model.pte", "--all_dtypes", "--all_sources"))
+def test_options_keep_dtypes_and_sources_also_after_an_upgrade(reduce):
+    reduced = reduce("model.pte", "--all_dtypes", "--all_sources")
+    with open("build/op_reduction.generated/opreduce.cmake", "a") as include:
+        include.write("# as an earlier version of opreduce wrote it\n")
+    assert "compiled as it is: --all_sources" in configure(reduced)
     assert [line for line in build() if "aten::mul" in line or "tanh" in line] == ["aten::mul.out Half Float Long"]
 
 
