@@ -86,6 +86,6 @@ def _mismatch(one: Input, release: str | None, target: str | None) -> str | None
         fix = f"{install_command(release)}, and run opreduce config again"
         return f"was made for onnxruntime {min(releases)}, and the checkout is {release}. For an exact one: {fix}"
     if targets := {made.target for made in optimized if made.target and made.target != target}:
-        flag = f"with --target {target}" if target else "without --target"
-        return f"was made for {min(targets)} only. For an exact one, run opreduce config again, {flag}"
+        fix = f"run opreduce config with --target {target}" if target else "give reduce the same --target"
+        return f"was made for {min(targets)} only. For an exact build, {fix}"
     return None

@@ -57,6 +57,24 @@ def ask(python, file, models):
     return {model: known[model] for model in models}
 
 
+def results(python, job, models, folder):
+    """A row for each model and checkout. Where the package crashes, opreduce's own worker would give status 2."""
+    folder.mkdir()
+    rows = {}
+    while left := [model for model in models if (model, job["checkouts"][-1]) not in rows]:
+        (folder / "job.json").write_text(json.dumps(job | {"models": left}))
+        with (folder / "rows.jsonl").open("a") as file:
+            command = [python, HERE / "crossed_runner.py", folder / "job.json"]
+            status = subprocess.call(command, env=ENVIRONMENT, stdout=file)
+        assert status <= 0, f"the runner failed with {python}"
+        for row in map(json.loads, (folder / "rows.jsonl").read_text().splitlines()):
+            rows[row["model"], row["checkout"]] = row
+        if crashed := next((model for model in left if (model, job["checkouts"][-1]) not in rows), None):
+            for root in job["checkouts"]:
+                rows[crashed, root] = {"model": crashed, "checkout": root, "status": 2, "said": ["it crashed"]}
+    return rows.values()
+
+
 def is_right(row, loads, is_own):
     """Another release's package never passes a model, and never fails one that loads."""
     if not loads:
@@ -69,21 +87,18 @@ def test_check_passes_what_the_checkout_s_own_package_loads(models, pythons, che
     print("\n| Package | Checkout | Loads: passed, failed, cannot tell | Does not load: passed, failed, cannot tell |")
 
     def run(package):
-        job = {"models": models, "checkouts": list(checkouts.values()), "own": checkouts.get(package)}
-        (tmp_path / package).write_text(json.dumps(job))
-        command = [pythons[package], HERE / "crossed_runner.py", tmp_path / package]
-        return subprocess.check_output(command, env=ENVIRONMENT)
+        job = {"checkouts": list(checkouts.values()), "own": checkouts.get(package)}
+        return results(pythons[package], job, models, tmp_path / package)
 
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(len(pythons)) as pool:
         outputs = dict(zip(pythons, pool.map(run, pythons), strict=True))
-    for package, output in outputs.items():
+    for package, rows in outputs.items():
         counts = Counter()
-        for row in map(json.loads, output.splitlines()):
+        for row in rows:
             refusal = answers[row["checkout"]][row["model"]]["refusal"]
             counts[row["checkout"], not refusal, row["status"]] += 1
             if not is_right(row, not refusal, row["checkout"] == checkouts.get(package)):
                 wrong.append(f"package {package}: {row}; its own package says: {refusal}")
-        assert counts.total() == len(models) * len(checkouts)
         for name, root in checkouts.items():
             cells = ([counts[root, loads, status] for status in (0, 1, 2)] for loads in (True, False))
             print(f"| {package} | {name}", *cells, sep=" | ", flush=True)
