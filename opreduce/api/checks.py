@@ -17,6 +17,7 @@ from opreduce.ort.mending import Mending, mending
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.inputs import Progress, input_files, kind_of, read_each
 from opreduce.ort.options import DEFAULTS, BuildKind, Options
+from opreduce.ort.selecting import only_ort_note
 from opreduce.ort.tables.reduce import reduce_tables
 from opreduce.ort.tables.registry import Registry
 
@@ -43,14 +44,28 @@ def check(
         raise InputError(other, "is no .onnx or .ort model. If it is a config, name it with --config.")
     if model := next((path for path in config_files if kind_of(path) != "config"), None):
         raise InputError(model, "is a model. Name it before --config, and a config after.")
+    return check_build(model_files, config_files, ort_root, options, build_kind, progress)
+
+
+def check_build(
+    model_files: list[str],
+    build_files: list[str],
+    ort_root: StrPath | None,
+    options: Options,
+    build_kind: BuildKind | None,
+    progress: Progress | None,
+) -> Plan:
+    """As `check`, for a build that is made from configs or from models."""
     checkout = None if ort_root is None else Checkout(ort_root)
     registry = Registry(checkout, checkout.select_providers(options.providers)) if checkout else None
-    by_config = read_each(config_files, options)
+    shared = set(model_files) & set(build_files) if options.enable_type_reduction else set()
+    by_config = read_each((path for path in build_files if path not in shared), options, ort_root)
     # A checkout may have no kernel for a type, whether or not types are reduced.
     by_model = read_each(model_files, options._replace(enable_type_reduction=True), ort_root, progress)
+    by_config |= {path: one for path, one in by_model.items() if path in shared}
     gate = Gate(by_config, by_model.values(), registry, options, build_kind)
     judgements = [gate.judge(path, one) for path, one in by_model.items()]
-    findings = _findings(judgements)
+    findings = findings_of(judgements)
     doubts = [one.doubt for one in judgements if one.doubt]
     if doubts and not findings:
         raise doubts[0]
@@ -60,12 +75,14 @@ def check(
         lacking if options.enable_type_reduction else [need._replace(types=()) for need in lacking], gate.config
     )
     needs = Needs.union(one.needs for one in by_model.values())
-    unneeded, fingerprint = surplus(gate.config, needs), _fingerprint(gate, by_config, options)
+    written = Needs.union(one.needs for one in by_config.values() if one.model is None)
+    unneeded, fingerprint = surplus(written, needs), _fingerprint(gate, by_config, options)
     verdict = f"{len(findings):,} lacking" if findings else "nothing is lacking"
     config = gate.selection.listed if gate.selection else gate.config
     return Plan(
         summary=(
             f"{counted(len(by_model), 'model')} checked: {verdict}",
+            *only_ort_note(by_model, build_kind or BuildKind.FULL),
             *_advice(mend, unneeded),
             f"fingerprint: {fingerprint}",
         ),
@@ -90,7 +107,7 @@ def lint(ort_root: StrPath | None = None, providers: Iterable[str] = ()) -> Plan
     return Plan(summary=(summary,), warnings=tuple(warnings), findings=tuple(faults))
 
 
-def _findings(judgements: list[Judgement]) -> tuple[Finding, ...]:
+def findings_of(judgements: list[Judgement]) -> tuple[Finding, ...]:
     """One for each model and cause, at the first node that has it."""
     found: dict[tuple[str, str], Finding] = {}
     for one in judgements:
@@ -127,7 +144,7 @@ def _advice(mend: Mending, unneeded: list[str]) -> Iterator[str]:
 
 
 def _fingerprint(gate: Gate, configs: Mapping[str, Input], options: Options) -> str:
-    """The same for configs that differ in layout, order or the user's comments. No model has a part in it."""
+    """The same for configs that differ in layout, order or the user's comments. Weights have no part in it."""
     selection = gate.selection
     facts = {
         (need.domain, need.op, need.opset or 0, need.described_types(), *sorted(need.allowed or ()))
@@ -135,8 +152,17 @@ def _fingerprint(gate: Gate, configs: Mapping[str, Input], options: Options) -> 
     }
     provenances = sorted({repr(made) for one in configs.values() for made in one.provenances})
     flags = options._replace(providers=tuple(sorted(set(options.providers))), allow_unknown_ops=False)
+    if selection and options.api_used_by:
+        from opreduce.ort.passes.api_table import entries_used_by  # it loads the C++ analysis
+
+        flags = flags._replace(
+            api_used_by=tuple(sorted(entries_used_by(options.api_used_by, selection.registry.checkout)))
+        )
+    # A build that is made from models also keeps the types of their values.
+    held = [value.type for one in configs.values() if one.model and options.exact_types for value in one.model.values]
+    values = sorted({str(name) for one in held for name in (*one.elements, *one.containers)})
     texts = sorted(reduce_tables(selection).texts.items()) if selection else []
     # A checkout with other line ends builds the same library.
     tables = [(path, text.replace("\r\n", "\n")) for path, text in texts]
-    parts = (__version__, flags, gate.build_kind, provenances, sorted(facts), tables)
+    parts = (__version__, flags, gate.build_kind, provenances, sorted(facts), tables, *values)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

@@ -12,6 +12,7 @@ from opreduce.ort.checkout import Checkout
 from opreduce.ort.explain import explanation
 from opreduce.ort.models.inputs import Progress
 from opreduce.ort.options import DEFAULTS, Options
+from opreduce.ort.project.finding import ProjectSource
 from opreduce.ort.selecting import select
 from opreduce.ort.step.folder import OrtFolder
 from opreduce.ort.step.request import Request, recorded_request, request_edits
@@ -27,23 +28,40 @@ def reduce(
     cmake_build_dir: StrPath | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
+    *,
+    preview: bool = False,
+    source: ProjectSource | None = None,
 ) -> Plan:
-    """Plan a build that has only what the configs and models need."""
+    """Plan a build that has only what the configs and models need.
+
+    A `preview` is for showing, not for writing: it needs no build folder, and its diff starts from what one holds.
+    """
     checkout, paths = Checkout(ort_root), listed(inputs)
     options = options.with_implied()
     _refuse_conflicts(options, checkout)
     if checkout.reduces_in_place:
         return _reduce_in_place(paths, checkout, options)
-    if cmake_build_dir is None:
+    if cmake_build_dir is None and not preview:
         raise InputError(checkout.root, "is reduced into a build folder. Name it with --cmake_build_dir.")
-    folder = OrtFolder(os.fspath(cmake_build_dir))
+    folder = OrtFolder("BUILD_DIR" if cmake_build_dir is None else os.fspath(cmake_build_dir))
+    request = Request(checkout.root, [os.fspath(path) for path in paths], options, source)
     with recording() as seen:
-        selection = select(paths, checkout, options, progress)
+        if preview and os.path.isfile(folder.description):
+            # CMake narrows the tables again, so only what it would make compares with what it has left.
+            from opreduce.ort.step.configure import configured
+
+            selection = configured(folder, request).select_for(request.inputs)
+        else:
+            selection = select(paths, checkout, options, progress)
     tables = reduce_tables(selection)
     edits = folder.generated_edits(checkout, tables.texts)
-    edits += request_edits(folder, Request(checkout.root, [os.fspath(path) for path in paths], options), seen)
+    if preview:
+        edits = folder.from_present(edits)
+    edits += request_edits(folder, request, seen)
     summary = (*tables.summary, *_advice(selection, options))
     plan = Plan(tuple(edits), tables.decisions, summary, tuple(tables.warnings), (folder.generated,))
+    if cmake_build_dir is None:
+        return plan
     return plan._replace(instructions=(f"add to your CMake command: {folder.cmake_arguments()}",))
 
 
@@ -62,8 +80,8 @@ def explain(
         folder = OrtFolder(os.fspath(cmake_build_dir or "."))
         if not os.path.isfile(folder.request):
             raise InputError(folder.root, "holds no reduction. Name configs or models, or a reduced --cmake_build_dir.")
-        ort_root, recorded, options = recorded_request(folder)
-        paths = listed(recorded)
+        request = recorded_request(folder)
+        ort_root, paths, options = request.ort_root, listed(request.inputs), request.options
         if os.path.isfile(folder.description):
             return explanation(plan_build(folder), op, ort_root)
     checkout = Checkout(ort_root)

@@ -18,11 +18,14 @@ from opreduce import __version__
 from opreduce.core.errors import InputError, did_you_mean
 
 COMMANDS = {
+    "init": "write an opreduce.yaml, from which the other commands take their inputs and flags",
+    "convert": "convert .onnx models to .ort, optimized for the target",
     "reduce": "cut an ONNX Runtime build down to what configs or models need",
     "hook": "make a checkout's build.py reduce with opreduce",
     "restore": "undo the in-place reduction of a checkout from before 1.11",
     "config": "write the config that models need, with what the runtime adds at load",
     "check": "list what a config's build would lack for the given models",
+    "diff": "list the ops, types and kernels that differ between configs, models or build folders",
     "verify": "run models in a built library, and compare the outputs with a reference",
     "explain": "say why each kernel and source file of an op is kept or dropped",
     "lint": "find gaps and overlaps in a checkout's kernel registrations",

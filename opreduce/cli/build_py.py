@@ -2,14 +2,17 @@
 
 import argparse
 import os
+import platform
 import shlex
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from opreduce.api.ort import reduce
 from opreduce.cli import Parser, guarded, with_underscores
 from opreduce.cli.output import show, warn
-from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
+from opreduce.cli.project import project_targets
+from opreduce.cli.reduction_arguments import add_reduction_arguments, inputs_of, options_of
 from opreduce.cmake import script
 from opreduce.cmake.folder import CHAINED_INCLUDE
 from opreduce.core.errors import InputError
@@ -22,6 +25,7 @@ from opreduce.ort.config.extensions import extensions_config
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.models.inputs import read_needs
 from opreduce.ort.step.folder import PROJECT_INCLUDE, OrtFolder
+from opreduce.ort.targets import target_of
 
 FLAGS = "OPREDUCE_FLAGS"
 
@@ -47,8 +51,9 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
             if use_cuda:
                 args.provider.append("cuda")
             args.provider += _enabled_providers(Checkout(root), build_args)
-            inputs = [users_input or config_path, *args.inputs, *args.include_ops_by_config]
-            plan = _with_extensions(reduce(inputs, root, build_dir, options_of(args)), inputs, build_args)
+            args.ort_root, args.cmake_build_dir = root, build_dir
+            plan, inputs = _reduce([users_input or config_path, *inputs_of(args)], args, build_args)
+            plan = _with_extensions(plan, inputs, build_args)
             if build_dir is not None and cmake_defines is not None:
                 plan = _with_loader(plan, OrtFolder(build_dir), cmake_defines)
             write(plan)
@@ -64,6 +69,21 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
     return reduce_ops
 
 
+def _reduce(inputs: list[str], args: argparse.Namespace, build_args: argparse.Namespace) -> tuple[Plan, list[str]]:
+    """The plan, and the configs and models that it is made from."""
+    targets = project_targets(args, inputs, "a config")
+    if not targets:
+        return reduce(inputs, args.ort_root, args.cmake_build_dir, options_of(args)), inputs
+    from opreduce.api.project import reduce_targets  # it loads PyYAML
+    from opreduce.ort.project.loading import only_target
+
+    built = _platform(vars(build_args))
+    fitting = [one for one in targets if one.options.target == built]
+    general = [one for one in targets if one.options.target is None]
+    target = only_target(fitting or general or targets, f'{FLAGS}="--target NAME"')
+    return reduce_targets([target]), target.inputs()
+
+
 def _extra_flags() -> argparse.Namespace:
     parser = Parser(prog="opreduce reduce", allow_abbrev=False, add_help=False)
     add_reduction_arguments(parser)
@@ -72,6 +92,18 @@ def _extra_flags() -> argparse.Namespace:
         return parser.parse_intermixed_args(with_underscores(words))
     except (ValueError, InputError) as error:
         raise InputError(FLAGS, getattr(error, "cause", f"{error}. Correct its quotes.")) from None
+
+
+def _platform(flags: dict[str, Any]) -> str | None:
+    """What build.py builds for, as far as its flags tell."""
+    if flags.get("build_wasm"):
+        return "wasm"
+    if flags.get("android"):
+        return target_of("android", flags.get("android_abi", ""))
+    if flags.get("ios") or flags.get("macos"):
+        return target_of("ios" if flags.get("ios") else "macos", flags.get("osx_arch", ""))
+    processor = next((name for name in ("arm64", "arm", "x86") if flags.get(name)), platform.machine())
+    return target_of(platform.system(), processor)
 
 
 def _enabled_providers(checkout: Checkout, build_args: argparse.Namespace) -> list[str]:

@@ -1,11 +1,20 @@
 import argparse
 import sys
 
-from opreduce.api.checks import BuildKind, check
-from opreduce.api.ort import Options
+from opreduce.api.checks import check
 from opreduce.cli.output import add_check_arguments, finish, warn
 from opreduce.cli.progress import progress_bar
-from opreduce.cli.reduction_arguments import add_model_arguments
+from opreduce.cli.project import project_targets
+from opreduce.cli.reduction_arguments import (
+    OR_PROJECT,
+    add_kind_argument,
+    add_model_arguments,
+    kind_of_build,
+    options_of,
+)
+from opreduce.core.plan import Plan
+from opreduce.ort.models.inputs import Progress
+from opreduce.ort.project.finding import is_project_file
 
 EXAMPLE = "opreduce check models/ --config required_ops.config --enable_type_reduction --format github"
 
@@ -19,16 +28,20 @@ _SWITCHES = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("models", nargs="+", metavar="MODEL", help="an .onnx or .ort model, or a folder of models")
+    add("models", nargs="*", metavar="MODEL", help=f"an .onnx or .ort model, or a folder of models {OR_PROJECT}")
     add(
-        "--config", "--include_ops_by_config", action="append", required=True, metavar="FILE", help="the build's config"
+        "--config",
+        "--include_ops_by_config",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"the build's config {OR_PROJECT}",
     )
     add("--ort_root", metavar="DIR", help="judge by this checkout's kernels (default: by the config's text)")
     add_model_arguments(parser, about_types="the build reduces types")
     add("--provider", action="append", default=[], metavar="NAME", help="the build also has this provider, or all")
     add("--use_cuda", action="append_const", dest="provider", const="cuda", help="the build has the CUDA provider")
-    kinds = [kind.value for kind in BuildKind]
-    add("--build_kind", choices=kinds, help="a basic or extended minimal build, or a full one (default: any of them)")
+    add_kind_argument(parser)
     for flag, about in _SWITCHES.items():
         add(flag, action="store_true", help=about)
     add("--fingerprint", action="store_true", help="print only the fingerprint; findings go to standard error")
@@ -36,11 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    flags = {name: value for name, value in vars(args).items() if name in Options._fields}
     with progress_bar() as progress:
-        options = Options(**flags, providers=tuple(args.provider))
-        kind = BuildKind(args.build_kind) if args.build_kind else None
-        plan = check(args.models, args.config, args.ort_root, options, build_kind=kind, progress=progress)
+        plan = _plan(args, progress)
     if not args.fingerprint:
         return finish(plan, args)
     warn(plan.warnings)
@@ -48,3 +58,19 @@ def run(args: argparse.Namespace) -> int:
         print(finding, file=sys.stderr)
     print(plan.facts["fingerprint"])
     return 1 if plan.findings else 0
+
+
+def _plan(args: argparse.Namespace, progress: Progress | None) -> Plan:
+    """The project file supplies the models, the build, or both."""
+    named = list(filter(is_project_file, [*args.models, *args.config]))
+    models, configs = ([path for path in paths if path not in named] for paths in (args.models, args.config))
+    if models and configs and not named:
+        return check(
+            models, configs, args.ort_root, options_of(args), build_kind=kind_of_build(args), progress=progress
+        )
+    targets = project_targets(args, named, "models and their --config")
+    from opreduce.api.project import check_target, for_each  # it loads PyYAML
+
+    return for_each(
+        targets, lambda one: check_target(one._replace(configs=(*configs,) or one.configs), models, progress)
+    )

@@ -1,8 +1,12 @@
 import argparse
+import os
 
 from opreduce.api.ort import explain
 from opreduce.cli.output import add_check_arguments, finish
-from opreduce.cli.reduction_arguments import add_reduction_arguments, options_of
+from opreduce.cli.project import project_target
+from opreduce.cli.reduction_arguments import add_reduction_arguments, inputs_of, options_of
+from opreduce.cmake.folder import GENERATED
+from opreduce.ort.project.finding import project_around
 
 EXAMPLE = "opreduce explain Softmax --cmake_build_dir build/MinSizeRel"
 
@@ -14,5 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    inputs = [*args.inputs, *args.include_ops_by_config]
-    return finish(explain(args.op, inputs, args.ort_root, args.cmake_build_dir, options_of(args)), args)
+    inputs, folder = inputs_of(args), args.cmake_build_dir
+    asks_a_folder = not inputs and (folder or os.path.isdir(GENERATED) or not project_around())
+    target = None if asks_a_folder else project_target(args, inputs, "configs or models")
+    if target is None:
+        plan = explain(args.op, inputs, args.ort_root, folder, options_of(args))
+    else:
+        plan = explain(args.op, target.inputs(), target.checkout().root, options=target.reduction_options())
+    return finish(plan, args)

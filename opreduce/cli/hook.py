@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.ort import hook
 from opreduce.cli.output import add_plan_arguments, finish
+from opreduce.cli.project import checkout_of
 from opreduce.cli.reduction_arguments import add_root_argument
 
 EXAMPLE = "opreduce hook --ort_root onnxruntime"
@@ -14,4 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return finish(hook(args.ort_root, remove=args.remove), args)
+    return finish(hook(checkout_of(args), remove=args.remove), args)

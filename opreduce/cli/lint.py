@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.checks import lint
 from opreduce.cli.output import add_check_arguments, finish
+from opreduce.cli.project import checkout_of
 
 EXAMPLE = "opreduce lint --ort_root onnxruntime --provider cpu --provider cuda"
 
@@ -14,4 +15,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return finish(lint(args.ort_root, args.provider), args)
+    return finish(lint(checkout_of(args), args.provider), args)

@@ -1,14 +1,26 @@
 """The flags that describe a reduction, for `reduce` and `explain`."""
 
 import argparse
+from typing import Any
 
-from opreduce.core.errors import InputError
-from opreduce.ort.options import OPTIMIZATION_LEVELS, Options
+from opreduce.ort.options import OPTIMIZATION_LEVELS, BuildKind, Options
 from opreduce.ort.targets import TARGETS
+
+OR_PROJECT = "(default: from opreduce.yaml)"
 
 
 def add_root_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--ort_root", metavar="DIR", help="the checkout (default: the one around the current folder)")
+
+
+def add_target_argument(parser: argparse.ArgumentParser) -> None:
+    about = f"a target of the project file, or the only platform to cover: {', '.join(TARGETS)} (default: all of them)"
+    parser.add_argument("--target", metavar="NAME", help=about)
+
+
+def add_kind_argument(parser: argparse.ArgumentParser) -> None:
+    about = "a basic or extended minimal build, or a full one (default: any of them)"
+    parser.add_argument("--build_kind", choices=[kind.value for kind in BuildKind], help=about)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, about_types: str) -> None:
@@ -16,13 +28,18 @@ def add_model_arguments(parser: argparse.ArgumentParser, about_types: str) -> No
     add = parser.add_argument
     add("--enable_type_reduction", "--enable_reduced_operator_type_support", action="store_true", help=about_types)
     about_level = "the highest level that the application loads .onnx models at (default: all)"
-    add("--optimization_level", choices=OPTIMIZATION_LEVELS, default="all", help=about_level)
-    add("--target", metavar="NAME", help=f"the only platform to cover: {', '.join(TARGETS)} (default: all of them)")
+    add("--optimization_level", choices=OPTIMIZATION_LEVELS, help=about_level)
+    add_target_argument(parser)
 
 
 def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="*", metavar="INPUT", help="a config, an .onnx or .ort model, or a folder of models")
+    add(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help=f"a config, an .onnx or .ort model, or a folder of models {OR_PROJECT}",
+    )
     add(
         "--include_ops_by_config",
         action="append",
@@ -54,13 +71,19 @@ def add_reduction_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def inputs_of(args: argparse.Namespace) -> list[str]:
-    inputs = [*args.inputs, *args.include_ops_by_config]
-    if not inputs:
-        raise InputError("opreduce", "name at least one config or model.")
-    return inputs
+    return [*args.inputs, *args.include_ops_by_config]
+
+
+def kind_of_build(args: argparse.Namespace) -> BuildKind | None:
+    return BuildKind(args.build_kind) if args.build_kind else None
+
+
+def given_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of Options that the command line sets."""
+    flags = vars(args) | {"providers": getattr(args, "provider", None)}
+    given = {name: flags[name] for name in Options._fields if flags.get(name)}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
 def options_of(args: argparse.Namespace) -> Options:
-    given = vars(args) | {"providers": args.provider}
-    values = (given[name] for name in Options._fields)
-    return Options._make(tuple(value) if isinstance(value, list) else value for value in values)
+    return Options(**given_options(args))

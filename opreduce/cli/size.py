@@ -1,24 +1,31 @@
 """opreduce size"""
 
 import argparse
-import re
 import sys
-from decimal import Decimal
 
 from opreduce.api.size import SIZE_FORMATS, measure_size, render_size
 from opreduce.cli.output import emit, warn
+from opreduce.cli.project import project_targets
+from opreduce.cli.reduction_arguments import OR_PROJECT
+from opreduce.core.amounts import byte_count
 from opreduce.core.errors import InputError, excerpt
+from opreduce.ort.project.finding import is_project_file
 from opreduce.size.as_tables import print_coloured
 from opreduce.size.summary import budget_name
 
 EXAMPLE = "opreduce size libonnxruntime.so --map libonnxruntime.map --format html > size.html"
 
-_UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
-_AMOUNT = re.compile(r"(\d{1,15}|\d{1,3}(?:[,_]\d{3}){1,4})(\.\d{1,9})?\s*([a-z]*)", re.ASCII)
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("library", metavar="LIBRARY", help="a built library, or an .aar, .apk, wheel or xcframework")
+    parser.add_argument(
+        "library",
+        nargs="?",
+        metavar="LIBRARY",
+        help=f"a built library, or an .aar, .apk, wheel or xcframework {OR_PROJECT}",
+    )
+    parser.add_argument(
+        "--target", metavar="NAME", help="the target of the project file whose library and budgets count"
+    )
     parser.add_argument("--abi", metavar="NAME", help="measure only this ABI of an archive, such as arm64-v8a")
     parser.add_argument("--map", metavar="FILE", help="the linker map, to split up a stripped library")
     parser.add_argument("--against", metavar="OTHER", help="an earlier library to compare with")
@@ -38,6 +45,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.against_map is not None and args.against is None:
         raise InputError("opreduce size", "--against_map is the map of another library. Name that one with --against.")
+    return max(_report(one) for one in _measurements(args))
+
+
+def _measurements(args: argparse.Namespace) -> list[argparse.Namespace]:
+    """The arguments for each library: as given, or else completed from each target of the project."""
+    named = [args.library] if args.library and is_project_file(args.library) else []
+    if args.library and not named and not args.target:
+        return [args]
+    flags = argparse.Namespace(**vars(args) | {"library": None}) if named else args
+    targets = project_targets(flags, named, "a library")
+    from opreduce.ort.project.loading import only_target  # it loads PyYAML
+    from opreduce.ort.project.syntax import BUDGETS
+
+    # A budget that cannot be measured must not pass.
+    measured = [one for one in targets if one.library or any(getattr(one, key) is not None for key in BUDGETS)]
+    if lacking := next((one for one in measured or targets if one.library is None), None):
+        raise lacking.lacks("library")
+    if args.format in ("json", "html") or args.against or args.map or args.plan or args.abi:
+        only_target(measured)
+    keys = ("library", "map", "ort_root", *BUDGETS)
+    return [argparse.Namespace(**vars(args) | {key: getattr(one, key) for key in keys}) for one in measured]
+
+
+def _report(args: argparse.Namespace) -> int:
     report = measure_size(
         args.library,
         link_map=args.map,
@@ -65,13 +96,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _bytes(text: str) -> int:
-    match = _AMOUNT.fullmatch(text.strip().lower())
-    if match and match[3] in _UNITS:
-        whole, fraction, unit = match[1], match[2] or "", _UNITS[match[3]]
-        # "1.500" bytes and "1,500 MB" each mean two things.
-        if not (fraction if unit == 1 else whole.count(",") == 1):
-            return int(Decimal(whole.replace(",", "") + fraction) * unit)
-    raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a clear size; write 1500000, 1.5MB or 1465KiB")
+    try:
+        return byte_count(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _count(text: str) -> int:

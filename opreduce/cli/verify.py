@@ -6,7 +6,10 @@ import math
 from opreduce.api.verify import VerifyOptions, verify
 from opreduce.cli.output import add_check_arguments, finish
 from opreduce.cli.progress import progress_bar
+from opreduce.cli.project import project_target
+from opreduce.cli.reduction_arguments import OR_PROJECT
 from opreduce.core.errors import excerpt
+from opreduce.ort.project.finding import is_project_file
 from opreduce.ort.verify.options import DEFAULTS, HALF_TOLERANCE, RELATIVE_TOLERANCE, TOLERANCE
 
 EXAMPLE = "opreduce verify build/MinSizeRel/libonnxruntime.so model.ort --dim sequence_length=128"
@@ -16,8 +19,14 @@ _NUMBER_LIMIT = 10**6
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("library", metavar="LIBRARY", help="a shared library, a wheel, or the folder of an onnxruntime package")
-    add("models", nargs="+", metavar="MODEL", help="an .onnx or .ort model, or a folder of models")
+    add(
+        "library",
+        nargs="?",
+        metavar="LIBRARY",
+        help=f"a shared library, a wheel, or the folder of an onnxruntime package {OR_PROJECT}",
+    )
+    add("models", nargs="*", metavar="MODEL", help=f"an .onnx or .ort model, or a folder of models {OR_PROJECT}")
+    add("--target", metavar="NAME", help="the target of the project file whose library and models are meant")
     add("--reference", metavar="LIBRARY", help="compare outputs with this one's (default: the onnxruntime package's)")
     add("--inputs", metavar="FILE", help="an .npz file with an array for each input; those that it lacks are made up")
     add(
@@ -50,11 +59,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = VerifyOptions(dict(args.dim), args.seed, args.atol, args.rtol, args.timeout)
+    library, models = _subjects(args)
     with progress_bar() as progress:
-        plan = verify(
-            args.library, args.models, options, reference=args.reference, inputs=args.inputs, progress=progress
-        )
+        plan = verify(library, models, options, reference=args.reference, inputs=args.inputs, progress=progress)
     return finish(plan, args)
+
+
+def _subjects(args: argparse.Namespace) -> tuple[str, list[str]]:
+    """The library and the models. A project file may stand in the place of either."""
+    named = [args.library] if args.library and is_project_file(args.library) else []
+    target = project_target(args, named or args.models, "a library and its models")
+    if target is None:
+        return args.library, args.models
+    library = target.library if named or not args.library else args.library
+    if library is None:
+        raise target.lacks("library")
+    return library, args.models if named and args.models else target.shipped_models()
 
 
 def _dimension(text: str) -> tuple[str, int]:

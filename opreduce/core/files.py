@@ -28,6 +28,15 @@ def recording() -> Iterator[Seen]:
         _recordings.pop()
 
 
+def folders_around() -> Iterator[str]:
+    """The current folder, and then each one above it."""
+    folder = os.getcwd()
+    yield folder
+    while os.path.dirname(folder) != folder:
+        folder = os.path.dirname(folder)
+        yield folder
+
+
 def is_file(path: str) -> bool:
     found = os.path.isfile(path)
     if not found:

@@ -11,6 +11,7 @@ class OutputKind(NamedTuple):
     name: str  # for messages: "a config"
     mark: str  # a pattern that each such file holds
     foreign: str | None = None  # a pattern that no such file holds
+    is_binary: bool = False  # then `mark` is a pattern for its first bytes
 
 
 class Edit(NamedTuple):

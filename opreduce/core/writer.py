@@ -12,6 +12,7 @@ from opreduce.core.plan import Edit, OutputKind, Plan
 
 _STAGED = ".opreduce-new"
 _RETIRED = ".opreduce-old"
+_HEAD_BYTES = 16
 
 
 def write(plan: Plan) -> list[str]:
@@ -48,7 +49,12 @@ def replaceable_content(edit: Edit) -> bytes:
         return b""
     if any(os.path.exists(path) and os.path.samefile(path, edit.path) for path in edit.inputs):
         raise InputError(edit.path, "is an input, and would be overwritten. Name another output.")
-    if os.path.getsize(edit.path) <= TEXT_LIMIT:
+    if edit.kind.is_binary:
+        with open(edit.path, "rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if not head or re.match(edit.kind.mark.encode(), head, re.DOTALL):
+            return b""  # no diff shows it
+    elif os.path.getsize(edit.path) <= TEXT_LIMIT:
         content = read_bytes(edit.path)
         text = content.decode("utf-8-sig", errors="replace")
         if not text.strip() or _is_of_kind(text, edit.kind):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
-from opreduce.core.files import StrPath, read_source
+from opreduce.core.files import StrPath, folders_around, read_source
 from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.cpp.tokens import Source
 from opreduce.ort import upstream
@@ -23,7 +23,9 @@ class Checkout:
     """Paths are relative to the root, with forward slashes. Each file is read once, as it was before any reduction."""
 
     def __init__(self, root: StrPath | None = None) -> None:
-        self.root = os.path.abspath(_root_around(os.getcwd()) if root is None else root)
+        if root is None and (root := checkout_around()) is None:
+            raise InputError(os.getcwd(), "is not inside an ONNX Runtime checkout. Name one with --ort_root.")
+        self.root = os.path.abspath(root)
         self._prefix = os.path.join(self.root, "")
         if not self.has(upstream.CPU_TABLE):
             raise InputError(
@@ -98,6 +100,11 @@ class Checkout:
             raise InputError(self.root, f"has no provider {excerpt(name)}.{hint}")
         return [CPU, *sorted(chosen)]
 
+    def reducible(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Without the checkout's providers that have no kernel table."""
+        known = self._provider_folders
+        return tuple(name for name in names if name.lower() not in known or self.table_files(name.lower()))
+
     def table_files(self, provider: str) -> list[str]:
         folders = [f"{parent}/{provider}" for parent in upstream.PROVIDER_PARENTS]
         paths = [f"{folder}/{name}" for folder in folders for name in _listing(self.path(folder))]
@@ -138,10 +145,6 @@ def _listing(folder: str) -> list[str]:
     return sorted(name for name in os.listdir(folder) if name[0] != ".") if os.path.isdir(folder) else []
 
 
-def _root_around(start: str) -> str:
-    folder = start
-    while not os.path.isfile(os.path.join(folder, upstream.CPU_TABLE)):
-        if os.path.dirname(folder) == folder:
-            raise InputError(start, "is not inside an ONNX Runtime checkout. Name one with --ort_root.")
-        folder = os.path.dirname(folder)
-    return folder
+def checkout_around() -> str | None:
+    """The checkout that the current folder is in."""
+    return next((top for top in folders_around() if os.path.isfile(os.path.join(top, upstream.CPU_TABLE))), None)

@@ -1,5 +1,6 @@
 """From the inputs and flags of a reduction to the kernels that it keeps."""
 
+import os
 from collections.abc import Iterable, Mapping
 
 from opreduce.core.files import StrPath
@@ -28,10 +29,13 @@ def select(
 
     `build_kind` is what CMake knows, and overrides the flag. Without it, the largest that the flag allows counts.
     """
-    if build_kind is None:
-        build_kind = BuildKind.FULL if options.is_extended_minimal_build_or_higher else BuildKind.BASIC
+    build_kind = build_kind or largest_kind(options)
     registry = Registry(checkout, checkout.select_providers(options.providers))
     return selection_for(read_each(inputs, options, checkout.root, progress), registry, options, build_kind)
+
+
+def largest_kind(options: Options) -> BuildKind:
+    return BuildKind.FULL if options.is_extended_minimal_build_or_higher else BuildKind.BASIC
 
 
 def selection_for(read: Mapping[str, Input], registry: Registry, options: Options, build_kind: BuildKind) -> Selection:
@@ -52,11 +56,23 @@ def selection_for(read: Mapping[str, Input], registry: Registry, options: Option
     inputs = Inputs(
         knows_every_graph_op=all(one.is_from_onnx for one in read.values()),
         values=tuple(value for one in read.values() if one.model for value in one.model.values),
-        notes=tuple(
-            f"all that optimizers could make is kept, because {path} {why}" for path, why in mismatches.items()
+        notes=(
+            *(f"all that optimizers could make is kept, because {path} {why}" for path, why in mismatches.items()),
+            *only_ort_note(read, build_kind),
         ),
     )
     return Selection(registry, Needs.union(parts), extended=extended, exact_types=options.exact_types, inputs=inputs)
+
+
+def only_ort_note(read: Mapping[str, Input], build_kind: BuildKind) -> list[str]:
+    """For a minimal build that is given an .onnx model, with no .ort model of that name beside it."""
+    models = (path for path, one in read.items() if one.model and one.model.trial)
+    unconverted = [path for path in models if os.path.splitext(path)[0] + ".ort" not in read]
+    if build_kind is BuildKind.FULL or not unconverted:
+        return []
+    more = f" or {len(unconverted) - 1:,} more" if len(unconverted) > 1 else ""
+    fix = "Make those with 'opreduce convert', and build from them."
+    return [f"a minimal build loads only .ort models, and not {unconverted[0]}{more}. {fix}"]
 
 
 def _own_needs(one: Input, registry: Registry, names: Names) -> Needs:

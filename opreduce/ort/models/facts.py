@@ -60,3 +60,8 @@ class Input(NamedTuple):
     def is_from_onnx(self) -> bool:
         """An .onnx model, or an unedited config that opreduce wrote from such."""
         return all(made.made_from is MadeFrom.ONNX for made in self.provenances)
+
+
+class Conversion(NamedTuple):
+    content: bytes  # of the .ort model
+    data_files: list[str]  # the source's external weights, as it names them

@@ -49,6 +49,17 @@ def light_copy(
     return Copy(rest + field(Model.GRAPH, graph) + repeated(Model.FUNCTION, functions), root)
 
 
+def data_files(model: Message, path: str) -> list[str]:
+    """The files that hold the model's external weights, as it names them."""
+    root = os.path.splitdrive(os.path.realpath(path))[0] + os.sep
+    copier = _Copier(path, root, frozenset(), lambda name: 0)
+    for graph in model.messages(Model.GRAPH):
+        copier.graph(graph, is_main=True)
+    for node in (node for function in model.messages(Model.FUNCTION) for node in function.messages(Function.NODE)):
+        copier.node(node)
+    return sorted(copier.locations)
+
+
 def with_outputs(model: Copy, names: Iterable[str]) -> Copy:
     """The model with these values as further outputs. Protobuf merges a second graph field into the first."""
     outputs = repeated(Graph.OUTPUT, (field(ValueInfo.NAME, name) for name in names))
@@ -83,6 +94,7 @@ class _Copier:
         self._output_type = output_type
         self._names = 0
         self.new_inputs: list[bytes] = []
+        self.locations: set[str] = set()
 
     def graph(self, graph: Message, *, is_main: bool = False) -> bytes:
         values = graph.messages(Graph.OUTPUT) + graph.messages(Graph.VALUE_INFO) if self._foreign else []
@@ -146,6 +158,7 @@ class _Copier:
 
     def _data_file(self, entries: dict[str, str]) -> str:
         location = entries.get("location", "")
+        self.locations.add(location)
         about = f"keeps weights in {excerpt(location)}"
         if os.path.isabs(location) or os.path.normpath(location).split(os.sep)[0] == os.pardir or "\0" in location:
             raise InputError(self._path, f"{about}, outside its folder, which the runtime refuses. Save it again.")

@@ -17,7 +17,10 @@ from opreduce.ort.schemas import schema_at
 
 def read_ort(path: str, *, with_types: bool) -> Input:
     with mapped_model(path) as data:
-        model = parse_ort(data, path)
+        return needs_of_ort(parse_ort(data, path), path, with_types=with_types)
+
+
+def needs_of_ort(model: OrtModel, path: str, *, with_types: bool) -> Input:
     needs = [*needs_of(link(model.graph, path), path), *_optimized_at_load(model, path)]
     opsets = {domain or ONNX_DOMAIN: at for domain, at in model.opsets.items()}
     opset = checked_opset(opsets.get(ONNX_DOMAIN) or 1, "it", path)

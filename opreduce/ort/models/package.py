@@ -15,6 +15,9 @@ from opreduce.ort.models.function_ops import is_function_op
 from opreduce.ort.models.onnx_rewrite import Copy
 from opreduce.ort.onnx_types import canonical_type
 
+DISABLE = "optimization.disable_specified_optimizers"
+INT8_ALLOWED = "session.qdqisint8allowed"  # true on Arm; x86 turns int8 into uint8
+
 _LEVELS = {
     "disable": "ORT_DISABLE_ALL",
     "basic": "ORT_ENABLE_BASIC",
@@ -59,6 +62,11 @@ def _refusing() -> Iterator[None]:
         raise Refusal(error) from None
 
 
+def _initialize(session: Any, settings: Mapping[str, str]) -> None:
+    with _refusing():
+        session.initialize_session([_CPU], [{}], set(settings.get(DISABLE, "").split()))
+
+
 class Package:
     def __init__(self, scratch: str) -> None:
         try:
@@ -73,10 +81,14 @@ class Package:
         self.version: str = self._runtime.__version__
         # Older packages find external data only from a model's file. Newer ones refuse data outside its folder.
         self._needs_file = tuple(map(int, self.version.split(".")[:2])) < (1, 23)
-        self._schemas: dict[tuple[str, str], dict[int, Any]] = {}
-        for schema in self._bindings.get_all_operator_schema():
-            self._schemas.setdefault((schema.domain or ONNX_DOMAIN, schema.name), {})[schema.since_version] = schema
         self._since: dict[tuple[str, str, int | None], int] = {}
+
+    @cached_property
+    def _schemas(self) -> dict[tuple[str, str], dict[int, Any]]:
+        found: dict[tuple[str, str], dict[int, Any]] = {}
+        for schema in self._bindings.get_all_operator_schema():
+            found.setdefault((schema.domain or ONNX_DOMAIN, schema.name), {})[schema.since_version] = schema
+        return found
 
     @cached_property
     def cpu_ops(self) -> dict[tuple[str, str], list[Any]]:
@@ -142,10 +154,17 @@ class Package:
         return path
 
     def load(self, model: Copy, level: str, settings: Mapping[str, str], save_as: str = "") -> None:
-        session = self._session(model, level, settings, save_as)
-        disabled = set(settings.get("optimization.disable_specified_optimizers", "").split())
+        _initialize(self._session(model, level, settings, save_as), settings)
+
+    def converted(self, path: str, level: str, settings: Mapping[str, str]) -> bytes:
+        """The whole model, with its weights and metadata, in the .ort format."""
+        result = os.path.join(self._scratch, "converted.ort")
+        options = self._options(level, {**settings, "session.save_model_format": "ORT"}, result)
         with _refusing():
-            session.initialize_session([_CPU], [{}], disabled)
+            session = self._bindings.InferenceSession(options, path, True, False)
+        _initialize(session, settings)
+        with open(result, "rb") as file:
+            return file.read()
 
     def output_types(self, model: Copy) -> dict[str, str]:
         """The element type of each tensor that the model gives out. It needs no kernel."""
@@ -153,7 +172,7 @@ class Package:
         with _refusing():
             return {one.name: dtype for one in session.outputs_meta if (dtype := canonical_type(one.type))}
 
-    def _session(self, model: Copy, level: str, settings: Mapping[str, str], save_as: str) -> Any:
+    def _options(self, level: str, settings: Mapping[str, str], save_as: str) -> Any:
         options = self._runtime.SessionOptions()
         options.graph_optimization_level = getattr(self._runtime.GraphOptimizationLevel, _LEVELS[level])
         options.optimized_model_filepath = save_as
@@ -162,9 +181,13 @@ class Package:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.disable_prepacking", "1")
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", model.folder)
         for key, value in settings.items():
             options.add_session_config_entry(key, value)
+        return options
+
+    def _session(self, model: Copy, level: str, settings: Mapping[str, str], save_as: str) -> Any:
+        options = self._options(level, settings, save_as)
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", model.folder)
         source: bytes | str = model.encoded
         if self._needs_file:
             source = os.path.join(model.folder, "copy.onnx")

@@ -15,13 +15,11 @@ from opreduce.ort.models.onnx_format import OnnxModel, parse_onnx
 from opreduce.ort.models.onnx_rewrite import STAND_IN, Copy, light_copy, with_outputs, without_weights
 from opreduce.ort.models.ort_format import value_types
 from opreduce.ort.models.other_targets import HALF
-from opreduce.ort.models.package import Cause, Package, Refusal
+from opreduce.ort.models.package import DISABLE, INT8_ALLOWED, Cause, Package, Refusal
 from opreduce.ort.onnx_types import BY_NUMBER
 from opreduce.ort.options import OPTIMIZATION_LEVELS
 from opreduce.ort.targets import Target
 
-_DISABLE = "optimization.disable_specified_optimizers"
-_INT8_ALLOWED = "session.qdqisint8allowed"  # true on Arm; x86 turns int8 into uint8
 _DATA_FILE = "session.optimized_model_external_initializers_file_name"
 _LIKELY_TYPES = (1, 7, 6, 8, 2, 9, 10)  # float, int64, int32, string, uint8, bool, float16
 _GUESSES = 16
@@ -96,7 +94,7 @@ class Prober:
     def _optimized(self, copy: Copy, path: str, ops: set[str]) -> Iterator[Need]:
         if "basic" in self._levels:
             yield from self._at_basic_level(copy, path)
-        variants = [{_INT8_ALLOWED: flag} for flag in "01"] if "DequantizeLinear" in ops else [{}]
+        variants = [{INT8_ALLOWED: flag} for flag in "01"] if "DequantizeLinear" in ops else [{}]
         for level, settings in product(self._levels[2:], variants):
             when = f", at optimization level {level}"
             needs = _optimized_needs(self._probe(copy, path, level, settings), path, when)
@@ -104,13 +102,13 @@ class Prober:
             if self._target.has_nchwc or not is_blocked:
                 yield from needs
             if is_blocked:
-                unblocked = self._probe(copy, path, level, settings | {_DISABLE: "NchwcTransformer"})
+                unblocked = self._probe(copy, path, level, settings | {DISABLE: "NchwcTransformer"})
                 yield from _optimized_needs(unblocked, path, when + ", without NCHWc layout")
 
     def _at_basic_level(self, copy: Copy, path: str) -> Iterator[Need]:
         when = ", at optimization level basic"
         with suppress(Refusal):  # some optimizers go wrong where nothing was folded
-            unfolded = self._probe(copy, path, "basic", {_DISABLE: "ConstantFolding"})
+            unfolded = self._probe(copy, path, "basic", {DISABLE: "ConstantFolding"})
             yield from _optimized_needs(unfolded, path, when + ", to fold it", _foldable(unfolded.graph))
         linked = self._probe(copy, path, "basic", {})
         yield from _optimized_needs(linked, path, when)

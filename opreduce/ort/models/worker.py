@@ -1,21 +1,36 @@
-"""Reads .onnx models in a process of their own: a bad model can crash the native onnxruntime package."""
+"""Reads and converts .onnx models in a process of their own: a bad model can crash the onnxruntime package."""
 
 import contextlib
 import gc
 import importlib.util
 import os
 import pickle
+import re
 import subprocess
 import sys
 import tempfile
+from functools import cache
+from typing import cast
 
 from opreduce.core.errors import InputError
-from opreduce.core.files import StrPath
+from opreduce.core.files import StrPath, read_text
 from opreduce.formats.mapped import mapped_model
-from opreduce.ort.models.facts import Input
+from opreduce.ort.models.facts import Conversion, Input
+from opreduce.ort.models.recipe import Recipe
 from opreduce.ort.options import Options
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from opreduce.ort.models.worker import serve; serve()"
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a spinning thread for each core
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+
+def package_version() -> str:
+    """Of the installed onnxruntime package, without loading it. Empty if there is none."""
+    spec = importlib.util.find_spec("onnxruntime")
+    found = spec and spec.origin and re.search(r'^__version__ = "(.+)"', read_text(spec.origin), re.MULTILINE)
+    return found[1] if found else ""
 
 
 class OnnxWorker:
@@ -27,23 +42,30 @@ class OnnxWorker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def read(self, path: str) -> Input:
+        return cast(Input, self._ask(path, None))
+
+    def convert(self, path: str, recipe: Recipe) -> Conversion:
+        return cast(Conversion, self._ask(path, recipe))
+
+    def _ask(self, path: str, recipe: Recipe | None) -> Input | Conversion:
         with mapped_model(path):
             pass  # plain faults in the file come before any about the onnxruntime package
         if importlib.util.find_spec("onnxruntime") is None:
-            cause = "is an .onnx model, and only onnxruntime can tell what it will run"
+            cause = f"is an .onnx model, and only onnxruntime can {'convert it' if recipe else 'tell what it will run'}"
             raise InputError(path, f"{cause}. Install it: pip install onnxruntime")
         process = self._process = self._process or self._start()
         assert process.stdout
         try:
-            self._send(process, path)
-            answer: Input | tuple[str, str] = pickle.load(process.stdout)  # written by `serve`, never by an input
+            self._send(process, (path, recipe))
+            # It is written by `serve`, never by an input.
+            answer: Input | Conversion | tuple[str, str] = pickle.load(process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             status = process.wait()
             self._messages.seek(0)
             last = self._messages.read()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
             how = f"status {status}" + (last and f", {last}")
             raise InputError(path, f"ended onnxruntime's process ({how}). Check that the model loads.") from None
-        if not isinstance(answer, Input):
+        if not isinstance(answer, Input | Conversion):
             raise InputError(*answer)
         return answer
 
@@ -59,7 +81,7 @@ class OnnxWorker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._messages,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy would start a spinning thread for each core
+            env=os.environ | _ENVIRONMENT,
         )
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)
@@ -77,15 +99,19 @@ def serve() -> None:
     gc.disable()  # graphs hold no cycles, and collecting costs a third of the time on a large one
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # native code may print
-    from opreduce.ort.models.onnx_needs import OnnxReader  # only this process needs it
+    # Only this process needs them.
+    from opreduce.ort.models.converting import convert_model
+    from opreduce.ort.models.onnx_needs import OnnxReader
+    from opreduce.ort.models.package import Package
 
-    settings, reader = pickle.load(sys.stdin.buffer), None
+    scratch, *settings = pickle.load(sys.stdin.buffer)
+    package = cache(lambda: Package(scratch))
+    reader = cache(lambda: OnnxReader(scratch, *settings))
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         answer: object
         try:
-            path = pickle.load(sys.stdin.buffer)
-            reader = reader or OnnxReader(*settings)
-            answer = reader.read(path)
+            path, recipe = pickle.load(sys.stdin.buffer)
+            answer = convert_model(package(), path, recipe) if recipe else reader().read(path)
         except InputError as error:
             answer = error.where, error.cause
         pickle.dump(answer, answers)

@@ -1,7 +1,8 @@
 """The configure step: reduces the tables again, for the build that CMake has described, and then the sources."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from opreduce.cmake import script, step
 from opreduce.cmake.analysis import Project
@@ -13,18 +14,21 @@ from opreduce.core.errors import InputError
 from opreduce.core.plan import Plan
 from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.models.inputs import input_files
+from opreduce.ort.models.facts import Input
+from opreduce.ort.models.inputs import input_files, read_each
 from opreduce.ort.options import BuildKind, Options
-from opreduce.ort.passes.analysis import Runtime, exported_names
+from opreduce.ort.passes.analysis import Pass, Runtime, exported_names
 from opreduce.ort.passes.api_table import application_files
 from opreduce.ort.passes.registry import chosen_passes
-from opreduce.ort.selecting import select
+from opreduce.ort.selecting import selection_for
 from opreduce.ort.step.contradictions import refuse_contradictions
 from opreduce.ort.step.folder import OrtFolder
 from opreduce.ort.step.request import Request, recorded_request, request_edits
 from opreduce.ort.step.sources import Planned, plan_sources
+from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.kernel import is_base_macro
 from opreduce.ort.tables.reduce import reduce_tables
+from opreduce.ort.tables.registry import Registry
 from opreduce.ort.targets import target_of
 
 # The compiler's own macros tell the processor, however the build names it.
@@ -39,17 +43,43 @@ def refresh(folder: OrtFolder) -> None:
     step.refresh(folder, lambda: plan_build(folder), _watched(request))
 
 
-def plan_build(folder: OrtFolder) -> Plan:
-    request = recorded_request(folder)
+class Configured(NamedTuple):
+    """What a request comes to in the build that CMake has described."""
+
+    build: Build
+    checkout: Checkout
+    options: Options
+    kept: Kept
+    reason_to_skip: str
+    passes: list[Pass]
+
+    def select_for(self, inputs: list[str]) -> Selection:
+        return self.select(read_each(inputs, self.options, self.checkout.root))
+
+    def select(self, read: Mapping[str, Input]) -> Selection:
+        registry = Registry(self.checkout, self.checkout.select_providers(self.options.providers))
+        selection = selection_for(read, registry, self.options, _kind_of(self.build))
+        for one in self.passes:
+            selection = one.narrow(selection)
+        return selection
+
+
+def configured(folder: OrtFolder, request: Request) -> Configured:
     build = Build(folder.description, upstream.CORE_LIBRARY, upstream.SHARED_LIBRARY)
     checkout = _checkout_of(build, request, folder)
-    options = request.options._replace(target=request.options.target or _target_of(build))
+    stated, found = request.options.target, _target_of(build)
+    # One project file may be given to builds for other platforms than its own.
+    options = request.options._replace(target=(found or stated) if request.source else (stated or found))
     kept = kept_for(read_repairs(folder.link_repairs)["rounds"], options.keep)
     reason = _reason_to_skip(build, checkout, options, kept)
-    passes = [] if reason else chosen_passes(options)
-    selection = select(request.inputs, checkout, options, build_kind=_kind_of(build))
-    for one in passes:
-        selection = one.narrow(selection)
+    return Configured(build, checkout, options, kept, reason, [] if reason else chosen_passes(options))
+
+
+def plan_build(folder: OrtFolder) -> Plan:
+    request = recorded_request(folder)
+    setup = configured(folder, request)
+    build, checkout, options, kept, reason, passes = setup
+    selection = setup.select_for(request.inputs)
     tables = reduce_tables(selection)
     generated = {folder.generated_path(path): text for path, text in tables.texts.items()}
     settings = macro_settings(build, upstream.SWITCH_FROM_OPTION, upstream.NOT_DEFINED_IN_CORE)
@@ -74,8 +104,9 @@ def plan_build(folder: OrtFolder) -> Plan:
 
 def _watched(request: Request) -> Iterator[str]:
     """The inputs, and each folder in which a new one could appear."""
-    yield from input_files(request.inputs)
-    for top in filter(os.path.isdir, request.inputs):
+    inputs = [*request.inputs, *request.originals]
+    yield from input_files(inputs)
+    for top in filter(os.path.isdir, inputs):
         for parent, folders, _ in os.walk(top):
             folders[:] = [name for name in folders if not name.startswith(".")]
             yield parent

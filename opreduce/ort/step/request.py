@@ -8,6 +8,7 @@ from opreduce.core.errors import InputError
 from opreduce.core.files import Seen
 from opreduce.core.plan import Edit
 from opreduce.ort.options import Options
+from opreduce.ort.project.finding import ProjectSource
 from opreduce.ort.step.folder import OrtFolder
 
 
@@ -15,6 +16,8 @@ class Request(NamedTuple):
     ort_root: str
     inputs: list[str]
     options: Options
+    source: ProjectSource | None = None  # the project file that the inputs and options come from
+    originals: tuple[str, ...] = ()  # the models that the inputs were converted from
 
 
 def request_edits(folder: OrtFolder, request: Request, seen: Seen) -> list[Edit]:
@@ -29,16 +32,32 @@ def request_edits(folder: OrtFolder, request: Request, seen: Seen) -> list[Edit]
             inputs.append(os.path.abspath(path))
     options = request.options._replace(api_used_by=tuple(map(os.path.abspath, request.options.api_used_by)))
     recorded = {"ort_root": request.ort_root, "inputs": inputs, "options": options._asdict(), "version": __version__}
+    if request.source:
+        recorded["project"] = request.source._asdict()
     return edits + folder.request_edits(recorded, {"opreduce_skip_flatc": "OFF" if options.tables_only else "ON"})
 
 
 def recorded_request(folder: OrtFolder) -> Request:
+    """With the inputs and options that its project file has now."""
+    request = request_as_recorded(folder)
+    if request.source is None:
+        return request
+    from opreduce.ort.project.loading import load_targets, only_target  # it loads PyYAML
+
+    file, name, flags = request.source
+    target = only_target(load_targets(file, name, {**flags, "ort_root": request.ort_root}), "opreduce reduce --target")
+    return request._replace(inputs=target.inputs(), options=target.reduction_options(), originals=target.models)
+
+
+def request_as_recorded(folder: OrtFolder) -> Request:
     request: dict[str, Any] = folder.read_request()
     try:
         options: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in request["options"].items()
         }
-        return Request(os.fspath(request["ort_root"]), list(map(os.fspath, request["inputs"])), Options(**options))
+        inputs = list(map(os.fspath, request["inputs"]))
+        source = ProjectSource(**request["project"]) if "project" in request else None
+        return Request(os.fspath(request["ort_root"]), inputs, Options(**options), source)
     except (KeyError, TypeError, AttributeError):
         raise InputError(folder.request, "is damaged. Run opreduce reduce again.") from None
 
