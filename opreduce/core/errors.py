@@ -1,6 +1,5 @@
 """The one error that users see, and help with spelling."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -33,6 +32,8 @@ def shortened(name: str) -> set[str]:
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing when no known name is close."""
+    import difflib  # only an error needs it
+
     close = difflib.get_close_matches(name[:200], sorted(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 

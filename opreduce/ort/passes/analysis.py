@@ -15,9 +15,9 @@ from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.reach import Part, Rules
 from opreduce.cpp.rewrite import Change
 from opreduce.cpp.tokens import WORD
-from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.options import Options
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.lending import lent_instantiations
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.kernel import Kernel

@@ -13,8 +13,8 @@ from opreduce.cpp.program import Program
 from opreduce.cpp.reach import Part, Reach, Rules
 from opreduce.cpp.rewrite import Change, replace
 from opreduce.cpp.tokens import WORD
-from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 from opreduce.ort.verify.entries import API_ENTRIES
 

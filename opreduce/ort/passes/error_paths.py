@@ -10,8 +10,7 @@ from opreduce.cpp.file import File
 from opreduce.cpp.macros import Macro
 from opreduce.cpp.rewrite import Change
 from opreduce.cpp.tokens import WORD
-from opreduce.ort import upstream
-from opreduce.ort.passes import short_errors
+from opreduce.ort.passes import short_errors, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 
 _FAILURE = re.compile(r"(do \{ if \(!?\(?\w+\)?\) \{ |do \{ |)(.*?)(;? \} \} while \(false\)|;? \} while \(false\)|)")

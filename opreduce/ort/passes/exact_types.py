@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from opreduce.core.needs import Need
 from opreduce.cpp.item import Kind
 from opreduce.cpp.rewrite import is_in_one_branch, replace
-from opreduce.ort import upstream
 from opreduce.ort.onnx_types import canonical_type
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 from opreduce.ort.tables.possible_types import types_of_models
+from opreduce.ort.upstream import TYPE_SITE_OP
 
 
 def run(runtime: Runtime) -> Iterator[Rewrite]:
@@ -44,7 +45,7 @@ def _required_types(runtime: Runtime) -> Iterator[Rewrite]:
         calls = {item.start: item for item in runtime.items[file]}
         for start, item in calls.items():
             if file.code.startswith(upstream.REQUIRED_TYPES, start) and is_in_one_branch(file.source, start, item.end):
-                site = upstream.TYPE_SITE_OP.match(file.code, start)
+                site = TYPE_SITE_OP.match(file.code, start)
                 subject = f"the required types of {site[1] if site else 'an op'}"
                 yield Rewrite(subject, "the models' own types are known", (replace(item),))
 

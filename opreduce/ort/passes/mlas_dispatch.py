@@ -12,7 +12,7 @@ from opreduce.cpp.program import CXX_SUFFIXES
 from opreduce.cpp.reach import Part
 from opreduce.cpp.rewrite import Change, replace
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
-from opreduce.ort.upstream import MLAS_PLATFORM, MLAS_STORE
+from opreduce.ort.passes.upstream import MLAS_PLATFORM, MLAS_STORE
 
 _TAG = '__attribute__((abi_tag("opreduce"))) '
 

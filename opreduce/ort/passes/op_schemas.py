@@ -8,8 +8,7 @@ from opreduce.cpp.item import Kind
 from opreduce.cpp.outline import closing
 from opreduce.cpp.rewrite import Change, is_in_one_branch, replace
 from opreduce.cpp.tokens import Source
-from opreduce.ort import upstream
-from opreduce.ort.passes import graph_ops
+from opreduce.ort.passes import graph_ops, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
 _STOP = re.compile(r"[;({]")

@@ -11,9 +11,8 @@ from opreduce.cpp.outline import closing
 from opreduce.cpp.reach import Part
 from opreduce.cpp.rewrite import replace
 from opreduce.cpp.tokens import words_in
-from opreduce.ort import upstream
 from opreduce.ort.onnx_types import is_quantized
-from opreduce.ort.passes import graph_ops
+from opreduce.ort.passes import graph_ops, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from opreduce.cpp.macros import Macro
 from opreduce.cpp.rewrite import Change
-from opreduce.ort import upstream
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 
 _LONG = re.compile(r"static_cast<const char\*>\(__\w*FUNCTION__\)|#condition\b")

@@ -13,9 +13,8 @@ from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.outline import closing
 from opreduce.cpp.rewrite import Change, replace
 from opreduce.cpp.tokens import WORD, arguments
-from opreduce.ort import upstream
 from opreduce.ort.onnx_types import BY_NUMBER, canonical_type
-from opreduce.ort.passes import stop
+from opreduce.ort.passes import stop, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 from opreduce.ort.passes.exact_types import absent_containers
 from opreduce.ort.tables.possible_types import ALWAYS_POSSIBLE, types_of_models

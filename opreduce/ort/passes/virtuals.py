@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from opreduce.cpp.item import Item
 from opreduce.cpp.rewrite import Change, is_in_one_branch
-from opreduce.ort import upstream
-from opreduce.ort.passes import stop
+from opreduce.ort.passes import stop, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
 

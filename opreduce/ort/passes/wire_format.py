@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from opreduce.core.files import read_source
 from opreduce.cpp.rewrite import Change
 from opreduce.cpp.tokens import Source
-from opreduce.ort import upstream
-from opreduce.ort.passes import stop
+from opreduce.ort.passes import stop, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 
 _USE = re.compile(r"\b(?:(?:Parse|Merge)(?:Partial)?From\w|Serialize(?:Partial|With\w+)?(?:To|As)|Append\w*ToString)")

@@ -12,11 +12,11 @@ from opreduce.cmake.scripts.link import read_repairs
 from opreduce.cmake.settings import macro_settings
 from opreduce.core.errors import InputError
 from opreduce.core.plan import Plan
-from opreduce.ort import upstream
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.inputs import input_files, read_each
 from opreduce.ort.options import BuildKind, Options
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Runtime, exported_names
 from opreduce.ort.passes.api_table import application_files
 from opreduce.ort.passes.registry import chosen_passes

@@ -8,7 +8,7 @@ from opreduce.cmake.step import Compiled
 from opreduce.core.closure import chain
 from opreduce.core.plan import Decision, Plan
 from opreduce.cpp.file import File
-from opreduce.ort import upstream
+from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Runtime
 from opreduce.ort.passes.registry import run_passes
 
