@@ -72,7 +72,7 @@ def _real_models(root: Path, scratch: Path) -> Iterator[Case]:
     sources = {"mnist": [testdata / "mnist.onnx"]}
     for path in map(Path, filter(None, os.environ.get("OPREDUCE_MODELS", "").split(os.pathsep))):
         sources[path.stem] = [path]
-    sources[f"{FOLDER_SIZE} models"] = _loadable(testdata, scratch)[:FOLDER_SIZE]
+    sources[f"{FOLDER_SIZE} models"] = loadable(testdata, scratch)[:FOLDER_SIZE]
     for label, models in sources.items():
         onnx, ort = scratch / label / "onnx", scratch / label / "ort"
         onnx.mkdir(parents=True)
@@ -114,7 +114,7 @@ def _ours(models: Path, scratch: Path) -> list[object]:
     return [*OPREDUCE, "config", models, "--enable_type_reduction", "-o", scratch / "ours.config"]
 
 
-def _loadable(testdata: Path, scratch: Path) -> list[Path]:
+def loadable(testdata: Path, scratch: Path) -> list[Path]:
     """The test models that the converter can save and list, and that stand alone in one file."""
     paths = [path for path in sorted(testdata.rglob("*.onnx")) if b"location" not in path.read_bytes()]
     command = [sys.executable, "-c", LOADABLE, scratch / "probe.ort", *paths]
