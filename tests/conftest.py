@@ -12,6 +12,7 @@ FIXTURE = Path(__file__).parent.parent / "fixtures" / "kernel_registrations"
 
 # The environment's own programs (opreduce, cmake, ninja), whether or not it is activated.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that load the onnxruntime package themselves
 
 
 class Result(NamedTuple):

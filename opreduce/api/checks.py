@@ -39,12 +39,17 @@ def check(
 
     Raises InputError if nothing is found, and yet it cannot be told whether a model loads.
     """
-    model_files, config_files = input_files(models), input_files(configs)
-    if other := next((path for path in model_files if kind_of(path) == "config"), None):
-        raise InputError(other, "is no .onnx or .ort model. If it is a config, name it with --config.")
+    model_files, config_files = model_files_of(models), input_files(configs)
     if model := next((path for path in config_files if kind_of(path) != "config"), None):
         raise InputError(model, "is a model. Name it before --config, and a config after.")
     return check_build(model_files, config_files, ort_root, options, build_kind, progress)
+
+
+def model_files_of(models: Iterable[StrPath]) -> list[str]:
+    model_files = input_files(models)
+    if other := next((path for path in model_files if kind_of(path) == "config"), None):
+        raise InputError(other, "is no .onnx or .ort model. If it is a config, name it with --config.")
+    return model_files
 
 
 def check_build(

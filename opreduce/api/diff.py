@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from opreduce.cmake.folder import GENERATED
 from opreduce.core.errors import InputError, counted
 from opreduce.core.files import StrPath
 from opreduce.core.needs import Needs
@@ -19,7 +20,7 @@ from opreduce.ort.project.target import BuildTarget
 from opreduce.ort.selecting import largest_kind, selection_for
 from opreduce.ort.step.configure import configured
 from opreduce.ort.step.folder import OrtFolder
-from opreduce.ort.step.request import Request, request_as_recorded
+from opreduce.ort.step.request import request_as_recorded
 from opreduce.ort.tables.reduce import reduce_tables
 from opreduce.ort.tables.registry import Registry
 from opreduce.reports import encode_lines, markdown, render
@@ -103,6 +104,10 @@ def _given(side: StrPath | BuildTarget) -> _Given:
         return _Given([], folder=folder)
     if os.path.isfile(os.path.join(path, "CMakeCache.txt")):
         raise InputError(path, "is a build folder that holds no reduction. Run opreduce reduce on it first.")
+    if inner := next(
+        (name for name in sorted(os.listdir(path)) if os.path.isdir(os.path.join(path, name, GENERATED))), None
+    ):
+        raise InputError(path, f"holds a build folder. Name that: {os.path.join(path, inner)}")
     return _Given([path])
 
 
@@ -140,8 +145,9 @@ def _reduced(read: dict[str, Input], checkout: Checkout, options: Options, besid
     if not options.enable_type_reduction:
         read = {path: one._replace(needs=_untyped(one.needs)) for path, one in read.items()}
     if beside and os.path.isfile(beside.description) and os.path.isfile(beside.request):
-        request = Request(request_as_recorded(beside).ort_root, [], options)
-        return reduce_tables(configured(beside, request).select(read)).texts
+        request = request_as_recorded(beside)
+        if os.path.realpath(request.ort_root) == os.path.realpath(checkout.root):
+            return reduce_tables(configured(beside, request._replace(options=options)).select(read)).texts
     registry = Registry(checkout, checkout.select_providers(options.providers))
     return reduce_tables(selection_for(read, registry, options, largest_kind(options))).texts
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from opreduce.api.checks import check_build
+from opreduce.api.checks import check_build, model_files_of
 from opreduce.api.convert import convert
 from opreduce.api.ort import reduce
 from opreduce.api.paths import Paths, listed
@@ -117,7 +117,7 @@ def check_target(target: BuildTarget, models: Paths = (), progress: Progress | N
     if not paths and not target.configs and target.ort_root is None:
         raise InputError(target.file, "has nothing to hold the models against. Add 'ort_root' or 'configs'.")
     options = target.options if target.ort_root is None else target.reduction_options()
-    judged = input_files(paths or target.shipped_models())
+    judged = model_files_of(paths or target.shipped_models())
     built = input_files(target.existing(target.configs) or (target.shipped_models() if paths else judged))
     return check_build(judged, built, target.ort_root, options, target.build_kind, progress)
 
@@ -142,7 +142,11 @@ def for_each(targets: Sequence[BuildTarget], plan_of: Callable[[BuildTarget], Pl
     if fingerprints := [plan.facts["fingerprint"] for plan in plans.values() if "fingerprint" in plan.facts]:
         facts["fingerprint"] = hashlib.sha256(ascii(fingerprints).encode()).hexdigest()[:32]
     return Plan(
-        edits=tuple(edit for plan in plans.values() for edit in plan.edits),
+        edits=tuple(
+            edit._replace(label=edit.label and f"{name}/{edit.label}")
+            for name, plan in plans.items()
+            for edit in plan.edits
+        ),
         decisions=Decisions(lambda: marked("decisions", "subject")),
         summary=lines("summary"),
         warnings=lines("warnings"),

@@ -61,4 +61,6 @@ def run(args: argparse.Namespace) -> int:
                 optimization_style=args.optimization_style,
                 progress=progress,
             )
+    if args.dry_run:
+        plan = plan._replace(summary=(*plan.summary, "nothing was written: this is a dry run"))
     return finish(plan, args)

@@ -64,6 +64,7 @@ def test_a_build_folder_stands_for_what_it_holds(cli, here, lines):
     cli("reduce", "a", *ROOT, "--cmake_build_dir", "new")
     expected = ["+ type Add double: a", "+ type Transpose double (input 0): a", "+ kernel Add cpu 14+ double: a"]
     assert lines("old", "a") == lines("old", "new") == expected
+    assert "Name that: ./new" in cli("diff", ".", "a").err.replace("\\", "/")
     Path("a").unlink()
     assert lines("old", "new") == [line.removesuffix(": a") for line in expected]
     shutil.rmtree("old/op_reduction.local")

@@ -4,10 +4,13 @@ import subprocess
 from argparse import Namespace
 from pathlib import Path
 
+import onnxruntime
 import pytest
 
 from opreduce.api.project import load_project
 from opreduce.cli.build_py import reducer
+from opreduce.ort.step.folder import OrtFolder
+from opreduce.ort.step.request import recorded_request, request_as_recorded
 
 FILE = """\
 version: 1
@@ -40,6 +43,7 @@ def project(here):
 def test_each_target_is_reduced_from_any_folder_below(cli, project, here, monkeypatch, kept_ops):
     (here / "app").mkdir()
     monkeypatch.chdir(here / "app")
+    assert "+++ b/wasm/onnxruntime/" in cli("reduce", "--dry_run").out
     result = cli("reduce")
     assert "phone: xnnpack: kept" in result.out and "wasm: xnnpack" not in result.out
     assert (kept_ops(here / "build/phone"), kept_ops(here / "build/wasm")) == ({"Relu", "Softmax"}, {"Relu"})
@@ -53,6 +57,13 @@ def test_values_replace_and_lists_add(project):
     assert (phone.options.enable_type_reduction, wasm.options.enable_type_reduction) == (True, False)
     assert (wasm.options.keep, wasm.options.optimization_level) == (("First", "Second"), "all")
     assert (phone.options.target, wasm.options.target) == ("android-arm64", "wasm")
+
+
+def test_cmake_gets_the_flags_that_a_key_implies(cli, project):
+    project.write_text(FILE + "    smallest: true\n")
+    cli("reduce", "--target", "wasm")
+    folder = OrtFolder("build/wasm")
+    assert recorded_request(folder).options == request_as_recorded(folder).options
 
 
 def test_flags_override_the_file(cli, project, kept_ops):
@@ -121,6 +132,7 @@ def test_check_holds_the_models_against_each_targets_configs(cli, project, save_
     found = [(one["target"], one["op"]) for one in json.loads(result.out)["findings"]]
     assert (result.status, found) == (1, [("wasm", "Softmax")])
     assert cli("check", "--config", "softmax.config").status == 0
+    assert "is no .onnx or .ort model" in cli("check", "relu.config").err
 
 
 @pytest.mark.parametrize(
@@ -156,3 +168,25 @@ def test_cmake_notices_a_change_of_the_file(cli, project, here, kept_ops):
     project.write_text(project.read_text() + "- sigmoid.config\n")
     subprocess.run(["cmake", "--build", "b", "--target", "build.ninja"], check=True)
     assert kept_ops("b") == {"Relu", "Sigmoid"}
+
+
+def test_an_empty_project_file_is_not_an_empty_config(cli, project):
+    project.write_text("")
+    assert "has no version" in cli("reduce", project, "--ort_root", "onnxruntime", "--cmake_build_dir", "b").err
+
+
+def test_a_provider_flag_does_not_outdate_the_converted_models(cli, project, save_model, kept_ops):
+    save_model("m.onnx", "Softmax")
+    project.write_text("version: 1\nort_root: onnxruntime\nmodels: m.onnx\nconverted: ort\ncmake_build_dir: b\n")
+    cli("convert")
+    assert (cli("reduce", "--provider", "xnnpack").status, kept_ops("b")) == (0, {"Softmax"})
+
+
+def test_config_and_verify_take_the_projects_models(cli, project, save_model):
+    save_model("m.onnx", "Softmax")
+    project.write_text("version: 1\nmodels: m.onnx\nconfigs: relu.config\n")
+    assert cli("config").out.endswith("ai.onnx;13;Softmax\n")
+    assert "has no 'library'" in cli("verify").err
+    project.write_text(project.read_text() + f"library: {json.dumps(onnxruntime.__path__[0])}\n")
+    result = cli("verify")
+    assert (result.status, "1 model" in result.out) == (0, True)

@@ -39,16 +39,22 @@ class Record:
         self._by_folder: dict[str, dict[str, Any]] = {}
         self._changed: set[str] = set()
 
-    def is_current(self, model: str, output: str, recipe: Recipe, package: str | None = None) -> bool:
-        """Whether the output is what this model and recipe gave; with `package`, in that version."""
+    def is_made_from(self, model: str, output: str) -> bool:
+        """Whether the model, its external weights and the output are as they were at the conversion."""
         try:
             entry = self._entries(output)[os.path.basename(output)]
             expected = {model: entry["model"], output: entry["output"]}
             expected |= {os.path.join(os.path.dirname(model), name): found for name, found in entry["data"].items()}
-            is_alike = entry["recipe"] == recipe._asdict() and package in (None, entry["onnxruntime"])
-            return is_alike and all(digest_of(path) == found for path, found in expected.items())
+            return all(digest_of(path) == found for path, found in expected.items())
         except (KeyError, TypeError, AttributeError):
             return False
+
+    def is_current(self, model: str, output: str, recipe: Recipe, package: str) -> bool:
+        """Whether this recipe and this version of the package would give the output again."""
+        if not self.is_made_from(model, output):
+            return False
+        entry = self._entries(output)[os.path.basename(output)]
+        return (entry.get("recipe"), entry.get("onnxruntime")) == (recipe._asdict(), package)
 
     def add(self, model: str, output: str, result: Conversion, recipe: Recipe, package: str) -> None:
         self._changed.add(os.path.dirname(output))

@@ -29,4 +29,6 @@ def is_project_file(path: str) -> bool:
     """A config may be named .yaml, and so may a project file. Only a project file has a line that starts with a key."""
     if not path.lower().endswith((".yaml", ".yml")) or not os.path.isfile(path):
         return False
+    if os.path.basename(path) in _NAMES:
+        return True
     return re.search(r"""^[ {"']*\w+["']? *:""", read_text(path), re.MULTILINE) is not None

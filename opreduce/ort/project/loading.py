@@ -57,7 +57,7 @@ def _refuse_shared_folders(targets: list[BuildTarget]) -> None:
 def _target(file: str, project: ProjectFile, name: str, flags: Mapping[str, Any]) -> BuildTarget:
     settings = _merged(project.shared, project.targets.get(name, {}), flags)
     given = {key: settings.pop(key) for key in Options._fields if key in settings}
-    options = Options(**given, target=settings.pop("platform", None))
+    options = Options(**given, target=settings.pop("platform", None)).with_implied()
     if "build_kind" in settings:
         settings["build_kind"] = BuildKind(settings["build_kind"])
         if settings["build_kind"] is not BuildKind.BASIC:

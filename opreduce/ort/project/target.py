@@ -8,7 +8,6 @@ from opreduce.core.errors import InputError, did_you_mean
 from opreduce.ort.checkout import Checkout
 from opreduce.ort.models.converted import Record, output_paths
 from opreduce.ort.models.inputs import input_files, kind_of
-from opreduce.ort.models.recipe import Recipe, recipe_for
 from opreduce.ort.options import BuildKind, Options
 from opreduce.ort.project.finding import ProjectSource
 from opreduce.ort.project.syntax import PATH_LISTS, PATHS
@@ -36,10 +35,6 @@ class BuildTarget(NamedTuple):
     brotli_budget: int | None = None
 
     @property
-    def recipe(self) -> Recipe:
-        return recipe_for(self.options, self.build_kind, self.optimization_style)
-
-    @property
     def source(self) -> ProjectSource:
         paths = {key: [os.path.abspath(path) for path in self.flags[key]] for key in PATH_LISTS if key in self.flags}
         paths_alone = {key: os.path.abspath(self.flags[key]) for key in PATHS if key in self.flags}
@@ -63,7 +58,7 @@ class BuildTarget(NamedTuple):
             return models
         outputs, record = output_paths(models, self.converted), Record()
         for model, output in outputs.items():
-            if not record.is_current(model, output, self.recipe):
+            if not record.is_made_from(model, output):
                 state = "is out of date" if os.path.exists(output) else "has not been made yet"
                 raise InputError(output, f"{state}. To make it from {model}, run: opreduce convert")
         return [*outputs.values(), *(path for path in input_files(models) if kind_of(path) != "onnx")]
