@@ -54,6 +54,12 @@ class Meetings:
         # A using-directive lasts to the end of the unit, and the later file's headers come first.
         if not self.opened(earlier) <= self.opened(later) or not self._opened_by_headers(later) <= self.opened(earlier):
             return True
+        if any(
+            user & one.sees and hider & other.sees & ~one.sees
+            for user, hider in self._hidden_types
+            for one, other in ((earlier, later), (later, earlier))
+        ):
+            return True
         return self._share_a_header_badly(earlier, later) or any(
             self._specializes_for(one, other) for one, other in ((earlier, later), (later, earlier))
         )
@@ -162,6 +168,24 @@ class Meetings:
                 for name, declaration in _declared_by(item):
                     found[name].append(declaration)
         return {name: list(dict.fromkeys(listed)) for name, listed in found.items()}
+
+    @cached_property
+    def _hidden_types(self) -> set[tuple[int, int]]:
+        """Pairs of headers. The first uses a class of an outer namespace, which one of the second's would hide."""
+        inside: dict[str, set[File]] = defaultdict(set)
+        classes: dict[str, set[tuple[str, File]]] = defaultdict(set)
+        for item in (item for file, items in self._items.items() if file.is_header for item in items):
+            inside[item.scope].add(item.file)
+            if item.kind in (Kind.CLASS, Kind.FORWARD, Kind.ALIAS) and not item.owner and not _is_explicit(item):
+                classes[item.name].add((item.scope, item.file))
+        found = set()
+        for name, places in classes.items():
+            for scope, hider in places if len({scope for scope, _ in places}) > 1 else ():
+                own = sum({file.bit for other, file in places if other == scope})
+                outer = sum({file.bit for other, file in places if other != scope})
+                users = (one for one in inside[scope] if one.sees & outer and not one.sees & own and name in one.bare)
+                found.update((user.bit, hider.bit) for user in users if name in self._spelling(user).unqualified)
+        return found
 
     @cached_property
     def _directives(self) -> dict[File, set[str]]:

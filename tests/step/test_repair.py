@@ -142,6 +142,19 @@ def test_a_merged_file_that_does_not_compile_is_compiled_apart(project):
     assert (project.repairs(), project.matmul()) == ([], 15)
 
 
+def test_headers_that_clash_when_merged_cost_one_separate_compile(project):
+    for name in "abc":
+        clash = "#ifdef SEEN\n#error twice\n#endif\n#define SEEN\n" if name != "a" else ""
+        project.write(f"{FRAMEWORK}/{name}.h", f"#pragma once\n{clash}int Of_{name}();\n")
+        project.write(f"{FRAMEWORK}/{name}.cc", f'#include "{name}.h"\nint Of_{name}() {{ return 2; }}\n')
+    project.make_matmul("value + Of_a() + Of_b() + Of_c()", "int Of_a(); int Of_b(); int Of_c();")
+    project.reduce(MATMUL)
+    project.configure()
+    project.build()
+    assert ["a separate compile of c.cc," in line for line in project.repairs()] == [True]
+    assert project.matmul() == 9
+
+
 def test_a_users_compile_error_fails_once(project):
     project.append("op_kernel.cc", "int broken = no_such_name;")
     project.reduce(MATMUL)

@@ -67,7 +67,7 @@ class Launcher:
                 break
             result = _run(fallback)
             if result.returncode == 0:
-                self._remember(repair, original, first)
+                self._remember(repair, [original], first)
         return result
 
     def _compile_merged(self) -> Result:
@@ -80,8 +80,9 @@ class Launcher:
                 result = self._compile_file(parts[number], *self.members[number])
                 if result.returncode:
                     return result
-                if failure and not self._is_apart(self.members[number][1]):
-                    self._remember(APART, self.members[number][1], failure)
+            unexplained = [self.members[number][1] for number in apart if not self._is_apart(self.members[number][1])]
+            if failure and unexplained:
+                self._remember(APART, unexplained, failure)
             rest = self._command_without(list(parts))
             result = _run(rest)
             if result.returncode <= 0 or len(parts) == len(self.members):
@@ -107,15 +108,25 @@ class Launcher:
         error = next((at for at, line in enumerate(lines) if "error: " in line), 0)
         for line in (*reversed(lines[: error + 1]), *lines[error + 1 :]):
             named = [number for number in numbers if any(path in line for path in self.members[number])]
+            named = named or [number for number in self._members_at(line) if number in numbers]
             if named:
                 return named
         return numbers
 
-    def _remember(self, repair: str, original: str, failure: Result) -> None:
-        self.repairs.add((repair, original))
+    def _members_at(self, message: str) -> list[int]:
+        """The member for which the merged source includes a header, if the message names such a line."""
+        place = re.search(re.escape(os.path.basename(self.source)) + r":(\d+)", message)
+        if place is None:
+            return []
+        with open(self.source, encoding="latin-1") as file:
+            before = "".join(file.readlines()[: int(place[1])])
+        return [int(number) for number in re.findall(APART_MACRO + r"(\d+)", before)[-1:]]
+
+    def _remember(self, repair: str, originals: list[str], failure: Result) -> None:
+        self.repairs.update((repair, path) for path in originals)
         with open(self._memory, "a", encoding="utf-8") as file:
-            file.write(json.dumps([repair, original]) + "\n")
-        _say(f"{_PUT_BACK[repair]} {os.path.basename(original)}", failure)
+            file.write("".join(json.dumps([repair, path]) + "\n" for path in originals))
+        _say(f"{_PUT_BACK[repair]} {', '.join(map(os.path.basename, originals))}", failure)
 
 
 def _run(command: list[str]) -> Result:
