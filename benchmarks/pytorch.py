@@ -4,11 +4,13 @@ OPREDUCE_TORCH_PYTHON: a Python that has torch and executorch.
 OPREDUCE_TORCH_MODELS: the output of tests/pytorch/record_torch_models.py with --pretrained.
 OPREDUCE_TORCH_ALLOWLIST_SCRIPT: PyTorch's gen_op_registration_allowlist.py.
 OPREDUCE_TORCH_OP_DEPS: a dependency graph.
+OPREDUCE_EXECUTORCH: a checkout of ExecuTorch.
 """
 
 import functools
 import os
 import random
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -69,6 +71,7 @@ with torch.no_grad():
 
 
 def cases(scratch: Path) -> Iterator[Case]:
+    yield from _executorch_cases(scratch)
     yield from _growth_cases(scratch)
     yield from _allowlist_cases(scratch)
     python, models = os.environ.get("OPREDUCE_TORCH_PYTHON"), os.environ.get("OPREDUCE_TORCH_MODELS")
@@ -110,6 +113,21 @@ def cases(scratch: Path) -> Iterator[Case]:
             yield Case(
                 f"select {name}, API", [sys.executable, "-c", _SELECT, model, output], theirs, remove_output, runs
             )
+
+
+def _executorch_cases(scratch: Path) -> Iterator[Case]:
+    python, root = os.environ.get("OPREDUCE_TORCH_PYTHON"), os.environ.get("OPREDUCE_EXECUTORCH")
+    if not python or not root:
+        return
+    model, listed = Path(__file__).parents[1] / "tests/pytorch/data/conv.pte", scratch / "theirs.yaml"
+    tools, into = "executorch.codegen.tools", ["--output-dir", scratch]
+    list_ops = [python, "-m", f"{tools}.gen_oplist", "--output_path", listed, "--model_file_path", model]
+    dtypes = [python, "-m", f"{tools}.gen_selected_op_variants", "--yaml-file", listed, *into]
+    prim_ops = [python, "-m", f"{tools}.gen_selected_prim_ops", "--prim-op-names=,", *into]
+    yield Case("select, comma list", [*OPREDUCE, "torch", "select", model, "--kind", "ops_list.txt"], list_ops)
+    all_three = " && ".join(shlex.join(map(str, command)) for command in (list_ops, dtypes, prim_ops))
+    folders = "--executorch_root", root, "--cmake_build_dir", scratch / "build"
+    yield Case("reduce", [*OPREDUCE, "torch", "reduce", model, *folders], ["sh", "-c", all_three])
 
 
 def _growth_cases(scratch: Path) -> Iterator[Case]:
