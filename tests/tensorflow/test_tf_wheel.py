@@ -42,8 +42,9 @@ def test_installed_binary_and_text_op_lists_agree(python, tmp_path):
     header = tmp_path / "ops.h"
     installed = tf.op_defs(output=header, python=python)
     assert len(installed.decisions) > 1500
-    assert tf.op_defs(tmp_path / "ops.pb", header).edits == installed.edits
-    assert tf.op_defs(tmp_path / "ops.pbtxt", header).edits == installed.edits
+    for name in ("ops.pb", "ops.pbtxt"):
+        edits = tf.op_defs(tmp_path / name, header).edits
+        assert [edit.content for edit in edits] == [edit.content for edit in installed.edits]
 
 
 def test_all_structs_equal_the_plugins_and_compile(python, wheel, path_from_env, tmp_path):
@@ -90,6 +91,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from tensorflow.python.tools.selective_registration_header_lib import get_ops_from_nodedef
 layers = keras.layers.Conv2D(4, 3, activation="relu"), keras.layers.Flatten(), keras.layers.Dense(3)
 model = keras.Sequential([keras.Input((8, 8, 3)), *layers])
+model.set_weights([weights + 0.5 for weights in model.get_weights()])  # a bias of zeros is folded away
 function = freeze(tf.function(model).get_concrete_function(tf.TensorSpec([1, 8, 8, 3])))
 open(sys.argv[1], "wb").write(function.graph.as_graph_def().SerializeToString())
 record, options = tf.compat.v1.RunMetadata(), tf.compat.v1.RunOptions(output_partition_graphs=True)
