@@ -89,6 +89,25 @@ def test_libraries_alone_are_proved_by_a_link(reduce):
     assert "op_tanh.cpp" not in compiled()
 
 
+def test_the_flatbuffers_compiler_gets_a_precompiled_header(reduce):
+    files = {
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.19)\nproject(FlatBuffers CXX)\n"
+        "add_executable(flatc src/idl_parser.cpp src/util.cpp)\n",
+        "include/flatbuffers/idl.h": "#define PRECOMPILED 0\n",
+        "src/idl_parser.cpp": "int main() { return PRECOMPILED; }\n",
+        "src/util.cpp": "int PRECOMPILED;\n",
+    }
+    for name, text in files.items():
+        Path("flatbuffers", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("flatbuffers", name).write_text(text)
+    with open("executorch/CMakeLists.txt", "a") as project:
+        project.write("include(ExternalProject)\n")
+        project.write('ExternalProject_Add(flatbuffers_ep SOURCE_DIR "${CMAKE_SOURCE_DIR}/flatbuffers"\n')
+        project.write('  INSTALL_COMMAND "")\n')
+    configure(reduce("model.pte"))
+    assert "cmake_pch" in run("cmake", "--build", "build", "--target", "flatbuffers_ep")
+
+
 def test_options_keep_dtypes_and_sources_also_after_an_upgrade(reduce):
     reduced = reduce("model.pte", "--all_dtypes", "--all_sources")
     with open("build/op_reduction.generated/opreduce.cmake", "a") as include:

@@ -115,6 +115,23 @@ def test_resolver_with_the_checkouts_names_compiles_and_has_room(cli):
     assert subprocess.run(["./a.out"]).returncode == 8 + 100 + 1
 
 
+def test_selected_ops_compile(cli):
+    if not shutil.which("g++"):
+        pytest.skip("no g++")
+    saved("tensorflow/lite/kernels/builtin_op_kernels.h", "namespace tflite::ops::builtin { int* Register_CONV_2D(); }")
+    resolver = """using TfLiteRegistration = int;
+    namespace tflite {
+    enum BuiltinOperator { BuiltinOperator_CONV_2D };
+    struct MutableOpResolver {
+      void AddBuiltin(BuiltinOperator, int*, int, int);
+      void AddCustom(const char*, int*, int, int);
+    };
+    }"""
+    saved("tensorflow/lite/mutable_op_resolver.h", resolver)
+    assert cli("tf", "select", model([CONV, 'my"Op\\ f32 > f32']), "--kind", LITERT).status == 0
+    subprocess.run(["g++", "-std=c++17", "-Wall", "-Werror", "-fsyntax-only", "-I.", LITERT], check=True)
+
+
 def test_ops_that_micro_lacks_are_findings_and_flex_is_left_to_its_delegate(cli):
     path = model(["LSTM f32 > f32", "FlexErf f32 > f32"])
     result = cli("tf", "select", path, "--kind", MICRO)

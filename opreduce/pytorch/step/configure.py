@@ -65,6 +65,7 @@ def _plan_build(request: Request, folder: BuildFolder) -> Plan:
     analysis.reach = analysis.follow(Rules(), sorted(checkout.functions_of(selection.by_name())))
     sources = Sources(analysis, (), folder.sources, (), lambda file: _libraries_of(file, build), has_third_party=False)
     edits, commands = [*plan.edits, *sources.edits], commands + sources.commands
+    commands.append(script.call("opreduce_precompile_for_flatc"))
     linked = {library for product in build.products for library in build.linked_by(product)}
     if unlinked := [library.name for library in build.op_libraries if library not in linked]:
         edit, probe = products.probe(unlinked, (), folder.sources)

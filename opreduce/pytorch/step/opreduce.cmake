@@ -25,3 +25,28 @@ function(opreduce_select_ops variable access)
 endfunction()
 variable_watch(_oplist_yaml opreduce_select_ops)
 
+# ExecuTorch builds the flatbuffers compiler as a project of its own, which takes longer than the kernels that stay.
+# Its generators all start with the same header. A first cache entry has that project precompile it.
+function(opreduce_precompile_for_flatc)
+  if(NOT TARGET flatbuffers_ep OR CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    return()
+  endif()
+  ExternalProject_Get_Property(flatbuffers_ep BINARY_DIR)
+  if(EXISTS "${BINARY_DIR}/CMakeCache.txt")
+    return()
+  endif()
+  file(WRITE "${BINARY_DIR}/CMakeCache.txt" "CMAKE_PROJECT_INCLUDE:FILEPATH=${BINARY_DIR}/opreduce.cmake\n")
+  file(WRITE "${BINARY_DIR}/opreduce.cmake" [[
+function(opreduce_precompile)
+  set(header "${CMAKE_SOURCE_DIR}/include/flatbuffers/idl.h")
+  if(TARGET flatc AND EXISTS "${header}")
+    get_property(others TARGET flatc PROPERTY SOURCES)
+    list(FILTER others EXCLUDE REGEX "src/(idl_|bfbs_gen|flatc|code_generators)")
+    set_source_files_properties(${others} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+    target_precompile_headers(flatc PRIVATE "${header}")
+  endif()
+endfunction()
+cmake_language(DEFER CALL opreduce_precompile)
+]])
+endfunction()
+
