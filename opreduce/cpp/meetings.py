@@ -172,19 +172,21 @@ class Meetings:
     @cached_property
     def _hidden_types(self) -> set[tuple[int, int]]:
         """Pairs of headers. The first uses a class of an outer namespace, which one of the second's would hide."""
-        inside: dict[str, set[File]] = defaultdict(set)
+        inside: dict[str, list[Item]] = defaultdict(list)
         classes: dict[str, set[tuple[str, File]]] = defaultdict(set)
         for item in (item for file, items in self._items.items() if file.is_header for item in items):
-            inside[item.scope].add(item.file)
+            inside[item.scope].append(item)
             if item.kind in (Kind.CLASS, Kind.FORWARD, Kind.ALIAS) and not item.owner and not _is_explicit(item):
-                classes[item.name].add((item.scope, item.file))
+                for name in filter(None, _names_of(item)[:1]):
+                    classes[name].add((item.scope, item.file))
         found = set()
         for name, places in classes.items():
             for scope, hider in places if len({scope for scope, _ in places}) > 1 else ():
                 own = sum({file.bit for other, file in places if other == scope})
                 outer = sum({file.bit for other, file in places if other != scope})
-                users = (one for one in inside[scope] if one.sees & outer and not one.sees & own and name in one.bare)
-                found.update((user.bit, hider.bit) for user in users if name in self._spelling(user).unqualified)
+                users = (one for one in inside[scope] if one.file.sees & outer and not one.file.sees & own)
+                naming = (one for one in users if name in one.bare and name in _UNQUALIFIED.findall(one.bare))
+                found.update((item.file.bit, hider.bit) for item in naming)
         return found
 
     @cached_property
