@@ -90,6 +90,10 @@ class Analysis:
         """Whether a copy may be compiled in place of this source file."""
         return file.path in self.target_of and file.path.endswith(CXX_SUFFIXES) and file not in self.untouched
 
+    def needs_its_include_order(self, file: File) -> bool:
+        """Whether one of the file's headers configures another that it includes later."""
+        return False
+
     def can_rewrite(self, file: File) -> bool:
         """Whether the file is a C++ source of the checkout that only the core compiles, and compiles by itself."""
         return self.can_copy(file) and not file.is_header and file.path.startswith(self._folders)

@@ -78,6 +78,7 @@ def _can_use(analysis: Analysis, target: Target, files: Iterable[File]) -> bool:
         and file not in analysis.untouched
         and not has_own_flags(target, file.path)
         and only_includes_first(file)
+        and not analysis.needs_its_include_order(file)
         for file in files
     )
 

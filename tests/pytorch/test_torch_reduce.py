@@ -59,7 +59,7 @@ def test_build_has_only_what_the_models_need_and_follows_them(reduce, snapshot):
         "aten::add.out Half Float",
         "aten::cat.out Half Float",
         "aten::mul.out Float",
-        "dim_order_ops::_to_dim_order_copy.out",
+        "dim_order_ops::_to_dim_order_copy.out Half Float Long",
     ]
     assert compiled() == {"op_add.cpp", "op_cat.cpp", "op_mul.cpp", "op_copy.cpp", "shapes.cpp"}
 

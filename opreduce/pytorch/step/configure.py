@@ -22,6 +22,7 @@ from opreduce.pytorch.step.request import INCLUDE, Request, generated_plan, reco
 _KERNEL_LIBRARIES = re.compile(r"(portable|optimized|optimized_portable|quantized)_kernels|kernels_util_all_deps")
 _OWN_FOLDERS = ("kernels", "runtime")
 _DTYPE_LIBRARY, _DTYPE_MACROS = "portable_kernels", ("EXECUTORCH_SELECTIVE_BUILD_DTYPE",)
+_DTYPE_HEADER = "selective_build.h"
 _PRIM_LIBRARY = "executorch"
 _PRIM_MACROS = ("ET_PRIM_OPS_SELECTIVE_BUILD", "EXECUTORCH_ENABLE_PRIM_OPS_SELECTIVE_BUILD")
 
@@ -40,6 +41,17 @@ class _ExecuTorchBuild(Build):
         """All that may call a kernel's code. What the op libraries call is known before their sources are made."""
         others = (target for target in self.targets.values() if target not in self.op_libraries)
         return [target for target in others if not set(self.core).isdisjoint(self.linked_by(target))]
+
+
+class _Kernels(Analysis):
+    def needs_its_include_order(self, file: File) -> bool:
+        """The dtype switches check the selection only where its header comes before theirs."""
+        return any(os.path.basename(seen.path) == _DTYPE_HEADER for seen in self.program.files_in(file.sees))
+
+    def kind_of(self, file: File) -> str:
+        """Several libraries compile the same files. Each must merge them alike, or a link could take a file twice."""
+        libraries = [library.name for library in self.build.core if file.path in library.files]
+        return f"{libraries}, selects dtypes: {self.needs_its_include_order(file)}"
 
 
 def refresh(folder: BuildFolder) -> None:
@@ -61,9 +73,9 @@ def _plan_build(request: Request, folder: BuildFolder) -> Plan:
         plan = plan._replace(summary=(*plan.summary, f"every source file is compiled as it is: {reason}"))
         return step.applied(plan, commands, step.Compiled(), build, folder)
 
-    analysis = Analysis(Project(build, checkout.root, _OWN_FOLDERS, dict(build.definitions)), kept, folder.root)
+    analysis = _Kernels(Project(build, checkout.root, _OWN_FOLDERS, dict(build.definitions)), kept, folder.root)
     analysis.reach = analysis.follow(Rules(), sorted(checkout.functions_of(selection.by_name())))
-    sources = Sources(analysis, (), folder.sources, (), lambda file: _libraries_of(file, build), has_third_party=False)
+    sources = Sources(analysis, (), folder.sources, (), analysis.kind_of, has_third_party=False)
     edits, commands = [*plan.edits, *sources.edits], commands + sources.commands
     commands.append(script.call("opreduce_precompile_for_flatc"))
     linked = {library for product in build.products for library in build.linked_by(product)}
@@ -106,8 +118,3 @@ def _header_commands(build: Build, request: Request, folder: BuildFolder) -> Ite
         yield script.call("target_include_directories", name, "PRIVATE", script.path(folder.generated))
         # A prim op that is left out leaves its helper unused.
         yield script.call("target_compile_options", name, "PRIVATE", "$<$<CXX_COMPILER_ID:GNU,Clang>:-Wno-unused>")
-
-
-def _libraries_of(file: File, build: Build) -> str:
-    """Several libraries compile the same files. Each must merge them alike, or a link could take one file twice."""
-    return " ".join(library.name for library in build.core if file.path in library.files)
