@@ -84,7 +84,7 @@ class Launcher:
             if failure and unexplained:
                 self._remember(APART, unexplained, failure)
             rest = self._command_without(list(parts))
-            result = _run(rest)
+            result = self._compile_file(rest, self.source, self.source)
             if result.returncode <= 0 or len(parts) == len(self.members):
                 break
             failure, merged = result, [number for number in range(len(self.members)) if number not in parts]
@@ -98,8 +98,6 @@ class Launcher:
         if not numbers:
             return self.command
         command = _with_suffix(self.command, ".merged")
-        if len(numbers) == len(self.members) or any((PLAIN, path) in self.repairs for _, path in self.members):
-            command = _without_precompiled(command)
         return [*command[:-1], *(f"-D{APART_MACRO}{number}" for number in numbers), command[-1]]
 
     def _suspects(self, numbers: list[int], failure: Result) -> list[int]:
