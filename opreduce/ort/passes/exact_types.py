@@ -8,7 +8,7 @@ from opreduce.cpp.rewrite import is_in_one_branch, replace
 from opreduce.ort.onnx_types import canonical_type
 from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
-from opreduce.ort.tables.possible_types import types_of_models
+from opreduce.ort.tables.possible_types import containers_of_kernels, types_of_models
 from opreduce.ort.upstream import TYPE_SITE_OP
 
 
@@ -21,10 +21,9 @@ def run(runtime: Runtime) -> Iterator[Rewrite]:
 
 
 def absent_containers(runtime: Runtime) -> dict[str, str]:
-    """Those that no kept kernel takes or makes. Memcpy takes anything, but only what another kernel does."""
-    kept = (item for item, kernel in runtime.kernels.items() if not kernel.op.startswith("Memcpy"))
-    builders = " ".join(item.bare for item in kept if item in runtime.reach.reached)
-    return {key: word for key, word in upstream.CONTAINERS.items() if word not in builders}
+    """Those that no needed kernel takes or makes, each by its word in a registration macro."""
+    present = {container.value for container in containers_of_kernels(runtime.selection)}
+    return {key: word for key, word in upstream.CONTAINERS.items() if word not in present}
 
 
 def _registered_types(runtime: Runtime, types: frozenset[str]) -> Iterator[Rewrite]:

@@ -35,7 +35,7 @@ _MESSAGE = "an element type that the config does not list"
 def run(runtime: Runtime) -> Iterator[Rewrite]:
     of_models = types_of_models(runtime.selection) if runtime.selection.exact_types else None
     anywhere = None if isinstance(of_models, Need) else of_models
-    absent = absent_containers(runtime).values()
+    absent = list(absent_containers(runtime).values()) if anywhere else []
     for item in filter(_is_plain_function, runtime.rewritable()):
         types_of = _types_in(item, runtime, anywhere)
         found = [*_dispatchers(item, types_of), *_type_tests(item, types_of), *_switches(item, types_of, runtime)]

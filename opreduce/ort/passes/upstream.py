@@ -27,6 +27,9 @@ NOT_DEFINED_IN_CORE = ("SHARED_PROVIDER",)
 # A build that defines neither counts as a full one, which keeps the most.
 MINIMAL_BUILD = "ORT_MINIMAL_BUILD"
 EXTENDED_BUILD = "ORT_EXTENDED_MINIMAL_BUILD"
+# In the macros of a build that has the NCHWc layout on Arm, which its target's name does not imply.
+# Without it, such a build lacks those kernels unless its config lists them.
+ARM_NCHWC = "NEON_NCHWC"
 # Files in these folders change with the models, so they are not merged. Otherwise a rebuild only takes longer.
 KERNEL_FOLDER = re.compile(r"[/\\](?:providers|contrib_ops|training_ops)[/\\]")
 

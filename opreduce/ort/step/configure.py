@@ -130,6 +130,8 @@ def _kind_of(build: Build) -> BuildKind:
 
 
 def _target_of(build: Build) -> str | None:
+    if any(upstream.ARM_NCHWC in word for word in build.words):
+        return None
     predefined = build.variables["PREDEFINED"].split(";")
     processor = next((name for macro, name in _PROCESSORS.items() if macro in predefined), "")
     return target_of(build.variables["CMAKE_SYSTEM_NAME"], processor)
