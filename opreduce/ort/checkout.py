@@ -35,6 +35,7 @@ class Checkout:
         self.texts = self.backup.pristine
         self._sources: dict[str, Source] = {}
         self._listings: dict[str, list[str]] = {}
+        self._tables: dict[str, list[str]] = {}
 
     def path(self, relative: str) -> str:
         return self._prefix + relative.replace("/", os.sep)
@@ -106,9 +107,12 @@ class Checkout:
         return tuple(name for name in names if name.lower() not in known or self.table_files(name.lower()))
 
     def table_files(self, provider: str) -> list[str]:
-        folders = [f"{parent}/{provider}" for parent in upstream.PROVIDER_PARENTS]
-        paths = [f"{folder}/{name}" for folder in folders for name in _listing(self.path(folder))]
-        return [path for path in paths if path.endswith(".cc") and upstream.TABLE_ITEM in self.text(path)]
+        if provider not in self._tables:
+            folders = [f"{parent}/{provider}" for parent in upstream.PROVIDER_PARENTS]
+            paths = [f"{folder}/{name}" for folder in folders for name in _listing(self.path(folder))]
+            sources = [path for path in paths if path.endswith(".cc")]
+            self._tables[provider] = [path for path in sources if upstream.TABLE_ITEM in self.text(path)]
+        return self._tables[provider]
 
     def provider_files(self, provider: str) -> list[str]:
         """Every header and source file of a provider's kernels."""

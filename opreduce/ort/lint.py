@@ -104,7 +104,7 @@ def _gaps(ranges: list[RegisteredKernel], domain: str) -> Iterator[_Fault]:
     for one in ranges:
         if furthest and (start := _range(furthest)[1] + 1) < (stop := one.kernel.first_opset):
             # The runtime picks a kernel by the op's since-version, so a gap without one harms no model.
-            versions = [schema.since for schema in versions_of(domain, one.kernel.op)]
+            versions = versions_of(domain, one.kernel.op)
             is_harmful = not versions or any(start <= since < stop for since in versions)
             opsets = f"opset {start}" if stop == start + 1 else f"opsets {start}-{stop - 1}"
             yield _Fault("gap", f"is followed by {one.kernel.opsets}, so nothing serves {opsets}", furthest, is_harmful)

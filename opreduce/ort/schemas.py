@@ -36,14 +36,19 @@ def known_ops() -> dict[tuple[str, str], str]:
 
 
 @cache
-def versions_of(domain: str, op: str) -> list[Schema]:
-    return [_parse(version) for version in known_ops().get((domain, op), "").split("\t") if version]
+def versions_of(domain: str, op: str) -> dict[int, str]:
+    """Each unparsed schema of an op, by the opset that it starts at."""
+    versions = known_ops().get((domain, op), "").split("\t")
+    return {int(version.partition(";")[0]): version for version in versions if version}
 
 
 def schema_at(domain: str, op: str, opset: int) -> Schema | None:
-    return next((schema for schema in reversed(versions_of(domain, op)) if schema.since <= opset), None)
+    versions = versions_of(domain, op)
+    started = [since for since in versions if since <= opset]
+    return _parse(versions[max(started)]) if started else None
 
 
+@cache
 def _parse(version: str) -> Schema:
     since, inputs, outputs = version.split(";")
     return Schema(
