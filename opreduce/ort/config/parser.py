@@ -1,14 +1,13 @@
 """ONNX Runtime's reduced-build config: `domain;opset[,opset...];Op[{types}][,Op...]`."""
 
 import json
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 
 from opreduce.core.errors import InputError, did_you_mean, excerpt
-from opreduce.core.files import MIB, StrPath, read_text
+from opreduce.core.files import MIB
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, ArgTypes, Need, Needs, Origin, OriginKind
 from opreduce.core.plan import OutputKind
 from opreduce.ort.onnx_types import ALL_TYPES, canonical_type
@@ -43,16 +42,8 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 _ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 
-def read_config(path: StrPath, *, with_types: bool = False) -> Needs:
-    """The ops that a config requires and, if `with_types`, the types that they may have."""
-    return parse_config(read_config_text(path), os.fspath(path), with_types=with_types)
-
-
-def read_config_text(path: StrPath) -> str:
-    return read_text(path, SIZE_LIMIT)
-
-
 def parse_config(text: str, name: str = "config", *, with_types: bool = False) -> Needs:
+    """The ops that a config requires and, if `with_types`, the types that they may have."""
     needs: list[Need] = []
     allowed: frozenset[str] = frozenset()
     directives: dict[str, Origin] = {}

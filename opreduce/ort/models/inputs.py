@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from opreduce.core.errors import InputError, did_you_mean
 from opreduce.core.file_kinds import Reader, refuse_foreign
-from opreduce.core.files import StrPath
+from opreduce.core.files import StrPath, read_text
 from opreduce.core.needs import Needs
-from opreduce.ort.config.parser import parse_config, read_config_text
+from opreduce.ort.config.parser import SIZE_LIMIT, parse_config
 from opreduce.ort.config.provenance import with_record
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.other_targets import can_arise_on
@@ -73,7 +73,7 @@ def read_each(
 
 def _read_config(path: str, options: Options) -> Input:
     """A config that opreduce made from .onnx models for every target is narrowed to the one that is named."""
-    text = read_config_text(path)
+    text = read_text(path, SIZE_LIMIT)
     read = Input(*with_record(parse_config(text, path, with_types=options.enable_type_reduction), text))
     if not options.target or not read.is_from_onnx or any(made.target for made in read.provenances):
         return read

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin, OriginKind
-from opreduce.ort.checkout import CPU, Checkout
+from opreduce.ort.checkout import CPU
 from opreduce.ort.onnx_types import is_quantized
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.registry import Registry
@@ -37,7 +37,7 @@ def layout_needs(registry: Registry) -> Iterator[Need]:
             for match in _LISTED_OP.finditer(source.code, *region.span(1)):
                 op = match[2] or match[4]
                 origin = Origin(path, source.line_of(match.start()), "layout changes", OriginKind.RULE)
-                domain = _domain(checkout, match[1])
+                domain = checkout.domains.get(match[1] or "", ONNX_DOMAIN)
                 yield Need(domain, spelling.get(op.lower(), op), int(match[3] or match[5]), origin)
 
 
@@ -48,10 +48,6 @@ def can_arise(added: str, ops: set[str]) -> bool:
     if is_quantized(added):
         return any(map(is_quantized, ops))
     return not added.startswith("Nhwc") or any(added.endswith(op) for op in ops)
-
-
-def _domain(checkout: Checkout, constant: str | None) -> str:
-    return checkout.domains.get(constant or "", ONNX_DOMAIN)
 
 
 def nhwc_needs(registry: Registry, needs: Needs) -> Iterator[Need]:

@@ -28,6 +28,5 @@ _FOR_OTHER_VALUES = {
 }
 
 API_ENTRIES = frozenset(_ALWAYS)
-API_ENTRIES_FOR_OTHER_VALUES = frozenset(_FOR_OTHER_VALUES)
 # A library may lack DisableTelemetryEvents: its error is ignored.
 PLACES = _ALWAYS | _FOR_OTHER_VALUES | {"DisableTelemetryEvents": 6}

@@ -31,8 +31,6 @@ def read_graph(path: StrPath, with_types: bool = False) -> Needs:
     with mapped_model(where) as data:
         if data[4:8] == b"TFL3":
             raise InputError(where, f"is a TFLite model, not {_WHAT}. Give .tflite models a command of their own.")
-        if data[:4] in (b"PK\3\4", b"\x89HDF"):
-            raise InputError(where, f"is a Keras file, not {_WHAT}. Export a SavedModel.")
         if is_text(data):
             schema: Schema = {**graph_def, **meta_graph, **saved_model}
         elif data[0] == 0x08 or os.path.basename(where) == "saved_model.pb":  # it starts with its schema version
