@@ -61,11 +61,17 @@ def refuse_foreign(path: str | os.PathLike[str], reader: Reader | None = None) -
     raise InputError(os.fspath(path), f"is {kind.name}, which is not read here. {fix}")
 
 
-def _kind_of(path: str) -> FileKind | None:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # a look into a pipe would use it up
+def first_bytes(path: str | os.PathLike[str]) -> bytes | None:
+    """Enough to tell a file's kind. None for all but a readable file: a look into a pipe would use it up."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return None
     with open(path, "rb") as file:
-        head = file.read(8)
+        return file.read(8)
+
+
+def _kind_of(path: str) -> FileKind | None:
+    if (head := first_bytes(path)) is None:
+        return None
     for kind in _KINDS:
         if head.startswith(kind.magic, kind.magic_offset) and path.lower().endswith(kind.suffixes):
             return kind

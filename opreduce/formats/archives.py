@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError, excerpt
-from opreduce.core.file_kinds import Reader, refuse_foreign
+from opreduce.core.file_kinds import Reader, first_bytes, refuse_foreign
 from opreduce.core.files import MIB, StrPath, read_bytes
 
 SIZE_LIMIT = 2048 * MIB  # of one library, and of all that is unpacked from one archive
@@ -30,7 +30,7 @@ _LIBRARY_NAME = re.compile(r"\.(?:so(?:\.\d+)*|dylib|dll|pyd|wasm|a)$")
 _RUNTIME_NAME = re.compile(r"onnxruntime|^ort[-_.]")
 _ARCHIVE_SUFFIXES = (".aar", ".apk", ".whl", ".zip")
 _WHEEL_TAG = re.compile(rb"^Tag: *\S+-(\S+)", re.MULTILINE)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
 
 
 class Library(NamedTuple):
@@ -42,10 +42,7 @@ class Library(NamedTuple):
 def is_archive(path: StrPath) -> bool:
     if os.path.isdir(path):
         return Path(os.path.abspath(path)).suffix in (".xcframework", ".framework")
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # a look into a pipe would use it up
-        return False
-    with open(path, "rb") as file:
-        return file.read(4) in (b"PK\3\4", b"PK\5\6")
+    return (first_bytes(path) or b"").startswith((b"PK\3\4", b"PK\5\6"))
 
 
 def read_libraries(path: StrPath) -> list[Library]:
@@ -71,8 +68,13 @@ def open_zip(where: str, content: bytes | None = None) -> Iterator[zipfile.ZipFi
             if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
                 raise InputError(where, "is compressed by another method than deflate. Pack it again with 'zip'.")
             yield archive
-    except _DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise InputError(where, f"is no zip file, or a damaged one ({error}). Build or copy it again.") from None
+
+
+def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)  # a bare read() would not stop at a false size
 
 
 def check_unpacked_size(where: str, size: int) -> None:
@@ -141,8 +143,7 @@ class _Search:
 
     def _read(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         self._count(0, member.file_size)
-        with archive.open(member) as file:
-            return file.read(member.file_size + 1)  # a bare read() would not stop at a false size
+        return unpacked(archive, member)
 
     def _count(self, members: int, size: int) -> None:
         self._members += members

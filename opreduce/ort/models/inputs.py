@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 
 from opreduce.core.errors import InputError, did_you_mean
-from opreduce.core.file_kinds import Reader, refuse_foreign
+from opreduce.core.file_kinds import Reader, first_bytes, refuse_foreign
 from opreduce.core.files import StrPath, read_text
 from opreduce.core.needs import Needs
 from opreduce.ort.config.parser import SIZE_LIMIT, parse_config
@@ -104,10 +104,7 @@ def input_files(paths: Iterable[StrPath]) -> list[str]:
 
 def kind_of(path: str) -> str:
     """Whether a file is an "ort" model, an "onnx" model or a "config": by its first bytes, then by its name."""
-    head = b""
-    if os.path.isfile(path) and os.access(path, os.R_OK):  # a look into a pipe would use it up
-        with open(path, "rb") as file:
-            head = file.read(8)
+    head = first_bytes(path) or b""
     if head[4:] == b"ORTM" and b"\0" in head:
         return "ort"
     if path.lower().endswith(_MODEL_SUFFIXES):

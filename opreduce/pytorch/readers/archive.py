@@ -2,10 +2,10 @@
 
 import re
 import zipfile
-import zlib
 
 from opreduce.core.errors import InputError
 from opreduce.core.files import MIB
+from opreduce.formats.archives import ZIP_DAMAGE, unpacked
 from opreduce.pytorch.ops import Selection, merge
 from opreduce.pytorch.readers.export import read_exported_program
 from opreduce.pytorch.readers.lite_interpreter import read_bytecode
@@ -32,8 +32,8 @@ def read_archive(where: str) -> Selection:
                 raise InputError(where, f"has graphs of over {MEMBER_LIMIT // MIB} MiB. Is it the right file?")
             if any(archive.getinfo(name).compress_type > zipfile.ZIP_DEFLATED for name in wanted):
                 raise NotImplementedError("a compression that PyTorch cannot read")
-            members = {name: _unpacked(archive, name) for name in wanted}
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
+            members = {name: unpacked(archive, archive.getinfo(name)) for name in wanted}
+    except ZIP_DAMAGE as error:
         raise InputError(where, f"is a cut off or damaged zip file ({error}). Export or copy it again.") from None
     if not members:
         if any(map(_SCRIPT.fullmatch, names)):
@@ -42,11 +42,6 @@ def read_archive(where: str) -> Selection:
     if sum(_most_values(name, content) for name, content in members.items()) > VALUE_LIMIT:
         raise InputError(where, f"has graphs of over {VALUE_LIMIT:,} values. Export the model in parts.")
     return merge(_read_member(name, content, where) for name, content in members.items())
-
-
-def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
-    with archive.open(name) as member:
-        return member.read(archive.getinfo(name).file_size + 1)  # a bare read() would not stop at a false size
 
 
 def _most_values(name: str, content: bytes) -> int:
