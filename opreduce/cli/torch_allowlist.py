@@ -2,6 +2,7 @@ import argparse
 
 from opreduce.api.torch import allowlist
 from opreduce.cli.output import add_check_arguments, finish
+from opreduce.cli.torch_help import TRAIN_HELP
 
 EXAMPLE = "opreduce torch allowlist --root-ops root_ops.yaml --op-dependency op_deps.yaml"
 
@@ -10,11 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--root_ops", required=True, metavar="FILE", help="a YAML list of the ops that models call, or a model")
     add("--op_dependency", metavar="FILE", help="the YAML graph of the ops that ops call (default: none)")
-    add(
-        "--train",
-        action="store_true",
-        help="also keep the ops that the dependency graph's __ROOT__ lists, for training",
-    )
+    add("--train", action="store_true", help=TRAIN_HELP)
     add("--why", metavar="OP", help="print the chain from a root to this op")
     add_check_arguments(parser)
 

@@ -2,7 +2,7 @@ import argparse
 
 from opreduce.api.torch import read_selection, select
 from opreduce.cli.output import add_plan_arguments, emit, finish, warn
-from opreduce.cli.torch_help import INPUT_HELP
+from opreduce.cli.torch_help import INPUT_HELP, TRAIN_HELP
 from opreduce.pytorch.select import selection_text, selection_warnings
 from opreduce.pytorch.selection_files import WRITERS
 
@@ -15,11 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", action="append", default=[], metavar="FILE", help="a file to write (default: stdout)")
     add("--kind", choices=WRITERS, help="what to write (default: by the output's name; selected_operators.yaml)")
     add("--op_dependency", metavar="FILE", help="add the ops that this YAML graph says are called")
-    add(
-        "--train",
-        action="store_true",
-        help="also keep the ops that the dependency graph's __ROOT__ lists, for training",
-    )
+    add("--train", action="store_true", help=TRAIN_HELP)
     add(
         "--schemas",
         action="append",

@@ -39,7 +39,7 @@ _NAME = re.compile(rf"[{_QUOTES}]?([^\s,;{{}}\[\]!{_QUOTES}]+)[{_QUOTES}]?\s*")
 _BRACKET = re.compile(r"[{}\[\]]")
 _STRAY_COMMA = re.compile(r",\s*(?=[,}\]])")
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
+ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 
 def parse_config(text: str, name: str = "config", *, with_types: bool = False) -> Needs:
@@ -183,7 +183,7 @@ def _one_hot_triples(op: str, triples: object, origin: Origin) -> list[ArgTypes]
     if not (isinstance(triples, list) and triples and all(isinstance(t, list) and len(t) == 3 for t in triples)):
         raise InputError(origin, f'"custom" of {op} must list triples, like [["int64_t", "float", "int64_t"]].')
     return [
-        tuple(sorted((arg, _type_set(name, op, origin)) for arg, name in zip(_ONE_HOT_ARGS, triple, strict=True)))
+        tuple(sorted((arg, _type_set(name, op, origin)) for arg, name in zip(ONE_HOT_ARGS, triple, strict=True)))
         for triple in triples
     ]
 

@@ -5,15 +5,14 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import product
 
-from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need
-from opreduce.ort.config.parser import ALL_OPS, GLOBAL_TYPES
+from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Need
+from opreduce.ort.config.parser import ALL_OPS, GLOBAL_TYPES, ONE_HOT_ARGS
 from opreduce.ort.config.provenance import Provenance, record_lines
 from opreduce.ort.upstream import EXTENSION_DOMAINS
 
 HEADER = "# Written by opreduce. Each line is domain;opset;ops."
 
 _NAME = re.compile(r"(?![0-9]+$)[^\s,;{}\[\]\"'!#]+")
-_ONE_HOT_ARGS = (Arg("Input", 0), Arg("Input", 2), Arg("Input", 1))
 
 
 def config_text(needs: Iterable[Need], provenances: Collection[Provenance] = ()) -> str:
@@ -55,9 +54,9 @@ def _types(needs: list[Need]) -> str:
     listed = [dict(need.types) for need in needs]
     args = sorted(set.intersection(*map(set, listed)))  # an argument that one need leaves open stays open
     if (needs[0].domain, needs[0].op) == (ONNX_DOMAIN, "OneHot"):
-        if not set(_ONE_HOT_ARGS).issubset(args):
+        if not set(ONE_HOT_ARGS).issubset(args):
             return ""
-        triples = {triple for types in listed for triple in product(*(types[arg] for arg in _ONE_HOT_ARGS))}
+        triples = {triple for types in listed for triple in product(*(types[arg] for arg in ONE_HOT_ARGS))}
         return json.dumps({"custom": sorted(triples)})
     groups: dict[str, dict[str, list[str]]] = {}
     for arg in args:

@@ -14,8 +14,7 @@ from opreduce.ort.verify.values import UNKNOWN_TYPE, Dimension, Kind, ValueType
 _TYPE_DEPTH = 8  # the runtime's deepest type is an optional sequence of maps of tensors
 
 # The field numbers of onnx.proto.
-_SEQUENCE, _MAP, _OPTIONAL = 4, 5, 9
-_HELD, _MAP_KEY, _MAP_VALUE = 1, 1, 2
+_HELD, _MAP_KEY = 1, 1
 _DIM, _DIM_VALUE, _DIM_PARAM = 1, 1, 2
 # The tags and slots of ort.fbs.
 _ORT_KINDS = {1: Kind.TENSOR, 2: Kind.SEQUENCE, 3: Kind.MAP}
@@ -63,9 +62,10 @@ def _onnx_type(described: Message | None, depth: int) -> ValueType:
         shape = tensor.message(onnx.Type.SHAPE)
         dimensions = None if shape is None else tuple(map(_onnx_dimension, shape.messages(_DIM)))
         return ValueType(Kind.TENSOR, tensor.integer(onnx.Type.ELEM_TYPE), dimensions)
-    if (pairs := described.message(_MAP)) is not None:
-        return ValueType(Kind.MAP, pairs.integer(_MAP_KEY), inner=(_onnx_type(pairs.message(_MAP_VALUE), depth + 1),))
-    for field, kind in ((_SEQUENCE, Kind.SEQUENCE), (_OPTIONAL, Kind.OPTIONAL)):
+    if (pairs := described.message(onnx.Type.MAP)) is not None:
+        held = _onnx_type(pairs.message(onnx.Type.MAP_VALUE), depth + 1)
+        return ValueType(Kind.MAP, pairs.integer(_MAP_KEY), inner=(held,))
+    for field, kind in ((onnx.Type.SEQUENCE, Kind.SEQUENCE), (onnx.Type.OPTIONAL, Kind.OPTIONAL)):
         if (holder := described.message(field)) is not None:
             return ValueType(kind, inner=(_onnx_type(holder.message(_HELD), depth + 1),))
     return UNKNOWN_TYPE
