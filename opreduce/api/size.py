@@ -16,7 +16,7 @@ from opreduce.size.attribute import attribute, registrations
 from opreduce.size.image import Image
 from opreduce.size.library import STATIC_LIBRARY, is_static, read_library, static_image
 from opreduce.size.maps import LinkMap, how_to_map, read_map
-from opreduce.size.names import Registration, can_demangle
+from opreduce.size.names import LinkedKernel, can_demangle
 from opreduce.size.reasons import read_reasons
 from opreduce.size.report import Abi, Basis, Item, Op, SizeReport, Total
 from opreduce.size.sources import Sources
@@ -126,7 +126,7 @@ class _Input:
         if not can_demangle(symbol.name for symbol in (*self.image.symbols, *self.link_map.symbols)):
             yield f"{self.path} has C++ names that cannot be read here. Run: pip install pycxxfilt (Python 3.11 on)."
 
-    def report(self, kernels: set[Registration], sources: Sources, compression: Compression) -> SizeReport:
+    def report(self, kernels: set[LinkedKernel], sources: Sources, compression: Compression) -> SizeReport:
         by_op: dict[str, tuple[str, ...]] = {}
         for kernel in sorted(kernels, key=lambda one: (one.op, one.domain, int(one.start), one)):
             by_op[kernel.op] = (*by_op.get(kernel.op, ()), str(kernel))

@@ -7,7 +7,7 @@ from functools import cache
 from opreduce.size import image
 from opreduce.size.image import Image, Section, Symbol
 from opreduce.size.maps import FILL, POOL, LinkMap
-from opreduce.size.names import Registration, demangle, is_registration, registration_in, scopes_of
+from opreduce.size.names import LinkedKernel, demangle, is_registration, registration_in, scopes_of
 from opreduce.size.owners import UNATTRIBUTED, Owners
 from opreduce.size.report import Item
 from opreduce.size.sources import Sources
@@ -27,13 +27,13 @@ _WHY = {
 _demangle = cache(demangle)
 
 
-def registrations(library: Image, link_map: LinkMap) -> set[Registration]:
+def registrations(library: Image, link_map: LinkMap) -> set[LinkedKernel]:
     """From every name, since folded functions have several for one body."""
     names = {_demangle(one.name) for one in (*library.symbols, *link_map.symbols) if "ExecutionProvider_" in one.name}
     return set(filter(None, map(registration_in, filter(is_registration, names))))
 
 
-def attribute(library: Image, link_map: LinkMap, kernels: set[Registration], sources: Sources) -> list[Item]:
+def attribute(library: Image, link_map: LinkMap, kernels: set[LinkedKernel], sources: Sources) -> list[Item]:
     runs = _runs(library, link_map)
     owners = Owners({(name, file) for _, name, file in runs}, kernels, sources)
     short = cache(lambda file: _FOLDERS.sub("", file))

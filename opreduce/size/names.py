@@ -17,7 +17,9 @@ _BRACKET = re.compile(r"\boperator\b|[<>(]")
 _QUALIFIED = re.compile(r"[\w:~]+")
 
 
-class Registration(NamedTuple):
+class LinkedKernel(NamedTuple):
+    """A kernel that a built library registers, as the name of its symbol spells it."""
+
     provider: str
     op: str
     domain: str
@@ -30,10 +32,10 @@ class Registration(NamedTuple):
         return " ".join(filter(None, (self.provider, self.domain, opset, self.types)))
 
 
-def registration_in(name: str) -> Registration | None:
+def registration_in(name: str) -> LinkedKernel | None:
     """The registration that the symbol is, or is a part of."""
     match = "ExecutionProvider_" in name and _REGISTRATION.search(name)
-    return Registration(*match.groups("")) if match else None
+    return LinkedKernel(*match.groups("")) if match else None
 
 
 def is_registration(name: str) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from opreduce.core.closure import closure
-from opreduce.size.names import Registration, registration_in, scopes_of
+from opreduce.size.names import LinkedKernel, registration_in, scopes_of
 from opreduce.size.sources import KERNELS, Sources, Unit, component_named
 
 UNATTRIBUTED = "unattributed"
@@ -31,7 +31,7 @@ class Owner(NamedTuple):
 
 
 class Owners:
-    def __init__(self, symbols: Iterable[tuple[str, str]], kernels: Collection[Registration], sources: Sources) -> None:
+    def __init__(self, symbols: Iterable[tuple[str, str]], kernels: Collection[LinkedKernel], sources: Sources) -> None:
         """`symbols` are every name with its object file; either may be empty."""
         self._sources = sources
         self._scopes = cache(scopes_of)
