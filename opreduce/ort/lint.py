@@ -6,10 +6,9 @@ from functools import cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from opreduce.core.files import read_text
 from opreduce.core.plan import Finding
 from opreduce.ort.checkout import CPU
-from opreduce.ort.data import data_file
+from opreduce.ort.data import data_file, read_rows
 from opreduce.ort.schemas import versions_of
 from opreduce.ort.tables.registry import RegisteredKernel, Registry
 
@@ -122,8 +121,7 @@ def _closed(own: list[RegisteredKernel], domain: str) -> Iterator[_Fault]:
 
 @cache
 def _deprecated() -> set[tuple[str, str, int]]:
-    rows = (line.split("\t") for line in read_text(DEPRECATED).splitlines() if not line.startswith("#"))
-    return {(domain, op, int(since)) for domain, op, since in rows}
+    return {(domain, op, int(since)) for domain, op, since in read_rows(DEPRECATED)}
 
 
 def _where(one: RegisteredKernel) -> str:

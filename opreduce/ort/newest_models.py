@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from opreduce.core.files import read_text
 from opreduce.core.needs import ONNX_DOMAIN
 from opreduce.ort import upstream
-from opreduce.ort.data import data_file
+from opreduce.ort.data import data_file, read_rows
 from opreduce.ort.release import release_of
 from opreduce.ort.tables.registry import Registry
 
@@ -23,7 +22,7 @@ def onnx_release_of(registry: Registry) -> OnnxRelease | None:
     checkout = registry.checkout
     if release_of(checkout.root) is None:
         return None
-    rows = (line.split("\t") for line in read_text(DATA).splitlines() if not line.startswith("#"))
+    rows = read_rows(DATA)
     releases = [OnnxRelease(name, int(ir), {ONNX_DOMAIN: int(at), "ai.onnx.ml": int(ml)}) for name, ir, at, ml in rows]
     pinned = checkout.has(upstream.DEPENDENCIES) and upstream.ONNX_RELEASE.search(checkout.text(upstream.DEPENDENCIES))
     if pinned:

@@ -3,9 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
-from opreduce.core.files import read_text
 from opreduce.core.needs import Arg
-from opreduce.ort.data import data_file
+from opreduce.ort.data import data_file, read_rows
 
 DATA = data_file("schemas.tsv")
 
@@ -29,17 +28,15 @@ class Schema(NamedTuple):
 
 
 @cache
-def known_ops() -> dict[tuple[str, str], str]:
+def known_ops() -> dict[tuple[str, str], list[str]]:
     """Each (domain, op) that has a schema, with its unparsed versions."""
-    rows = (line.split("\t", 2) for line in read_text(DATA).splitlines() if not line.startswith("#"))
-    return {(domain, op): versions for domain, op, versions in rows}
+    return {(domain, op): versions for domain, op, *versions in read_rows(DATA)}
 
 
 @cache
 def versions_of(domain: str, op: str) -> dict[int, str]:
     """Each unparsed schema of an op, by the opset that it starts at."""
-    versions = known_ops().get((domain, op), "").split("\t")
-    return {int(version.partition(";")[0]): version for version in versions if version}
+    return {int(version.partition(";")[0]): version for version in known_ops().get((domain, op), ())}
 
 
 def schema_at(domain: str, op: str, opset: int) -> Schema | None:

@@ -5,9 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from opreduce.core.closure import closure
-from opreduce.core.files import read_text
 from opreduce.core.needs import ONNX_DOMAIN, Need, OriginKind
-from opreduce.ort.data import data_file
+from opreduce.ort.data import data_file, read_rows
 
 DATA = data_file("function_ops.tsv")
 
@@ -83,8 +82,7 @@ def _overlap(first: Version, second: Version) -> bool:
 
 @cache
 def _rows() -> dict[str, list[str]]:
-    rows = (line.split("\t") for line in read_text(DATA).splitlines() if not line.startswith("#"))
-    return {op: versions for op, *versions in rows}
+    return {op: versions for op, *versions in read_rows(DATA)}
 
 
 @cache
