@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Need, Needs
 from opreduce.ort.models.facts import Value
+from opreduce.ort.models.other_targets import HALF
 from opreduce.ort.tables import rules
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.registry import RegisteredKernel, Registry, TableFile
@@ -19,7 +20,7 @@ class Verdict(NamedTuple):
     unsure: bool = False
 
 
-_FLOATS = frozenset({"float", rules.HALF})
+_FLOATS = frozenset({"float", HALF})
 _UNLISTED = Verdict(False, "nothing needs this op")
 _OTHER_OPSET = Verdict(False, "the op is needed at other opsets only")
 _UNREADABLE = Verdict(True, "the entry is not understood", unsure=True)

@@ -6,9 +6,9 @@ from functools import cached_property
 from opreduce.core.errors import InputError, excerpt, one_typo_apart, shortened
 from opreduce.core.needs import EVERY_OP, Need, Needs, OriginKind
 from opreduce.ort import upstream
+from opreduce.ort.models.other_targets import NHWC
 from opreduce.ort.schemas import known_ops
 from opreduce.ort.tables.registry import Registry
-from opreduce.ort.tables.rules import NHWC_DOMAIN
 
 _WORD = re.compile(r"[^\W\d_]+")
 _NAME_PART = re.compile(r"\w+")
@@ -96,7 +96,7 @@ class Names:
         if not self._homes_of(op):
             return op in self._op_names_of_other_providers
         # A provider with no table may run the NHWC twin of any op.
-        return domain == NHWC_DOMAIN or (domain, op) in self._other_providers.by_op
+        return domain == NHWC or (domain, op) in self._other_providers.by_op
 
     def _typo(self, need: Need, domain: str | None) -> str | None:
         """What is wrong with an unknown name, and the fix. None if it looks like a custom op's."""

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin, OriginKind
 from opreduce.ort.checkout import CPU
+from opreduce.ort.models.other_targets import HALF, NHWC
 from opreduce.ort.onnx_types import is_quantized
 from opreduce.ort.tables.kernel_definitions import KernelDefinitions
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.tables.type_filter import Fit, fit
-
-NHWC_DOMAIN = "com.ms.internal.nhwc"
-HALF = "MLFloat16"
 
 _LAYOUT_LISTS = (
     "onnxruntime/core/optimizer/layout_transformation/layout_transformation_potentially_added_ops.h",
@@ -52,17 +50,15 @@ def can_arise(added: str, ops: set[str]) -> bool:
 
 def nhwc_needs(registry: Registry, needs: Needs) -> Iterator[Need]:
     """A provider that prefers NHWC runs a twin of the op, or of its quantized form."""
-    twins = {
-        op for (domain, op), found in registry.by_op.items() if domain == NHWC_DOMAIN and found[-1].provider != CPU
-    }
+    twins = {op for (domain, op), found in registry.by_op.items() if domain == NHWC and found[-1].provider != CPU}
     quantized = any(need.op == "DequantizeLinear" for need in needs)
     for need in needs:
         origin = need.origin._replace(detail=f"the NHWC twin of {need.op}")
         if need.op in twins:
             opset = need.opset if need.domain == ONNX_DOMAIN else None
-            yield need._replace(domain=NHWC_DOMAIN, opset=opset, origin=origin)
+            yield need._replace(domain=NHWC, opset=opset, origin=origin)
         if quantized and "QLinear" + need.op in twins:
-            yield Need(NHWC_DOMAIN, "QLinear" + need.op, None, origin)
+            yield Need(NHWC, "QLinear" + need.op, None, origin)
 
 
 def float_needs(registry: Registry, definitions: KernelDefinitions, needs: Needs) -> Iterator[Need]:
