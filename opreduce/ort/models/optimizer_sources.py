@@ -7,11 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from opreduce.core.closure import closure
-from opreduce.core.files import read_source, read_text
+from opreduce.core.files import read_source
 from opreduce.core.needs import ONNX_DOMAIN, Need, Origin
 from opreduce.cpp.tokens import Source, blank
 from opreduce.ort import upstream
-from opreduce.ort.data import data_file
+from opreduce.ort.data import data_file, read_rows
 from opreduce.ort.models.optimizer_patterns import Guards, Pattern
 from opreduce.ort.models.other_targets import CONTRIB, NCHWC, NHWC
 from opreduce.ort.onnx_types import QUANTIZERS, is_quantized
@@ -156,7 +156,6 @@ def as_table(optimizers: Iterable[Optimizer]) -> list[str]:
 
 @cache
 def shipped_optimizers() -> list[Optimizer]:
-    rows = (line.split("\t") for line in read_text(DATA).splitlines() if not line.startswith("#"))
     return [
         Optimizer(
             name,
@@ -164,7 +163,7 @@ def shipped_optimizers() -> list[Optimizer]:
             frozenset(op.partition(":")[::2] for op in makes.split()),
             when == _REPLAYED,
         )
-        for name, when, pattern, makes in rows
+        for name, when, pattern, makes in read_rows(DATA)
     ]
 
 
