@@ -19,6 +19,7 @@ _UNQUALIFIED = re.compile(r"(?<![\w.])(?<!->)(?<!\w::)(?<!>::)[A-Za-z_]\w*")
 _DIRECTIVE = re.compile(r"\s*using\s+namespace\s+(?:[\w\s]*::\s*)*(\w+)")
 _IMPORT = re.compile(r"\s*using\s+(?!namespace\b)(?:\w*\s*::\s*)*?(\w*)\s*::\s*(\w+)\s*$")
 _NAMESPACE_ALIAS = re.compile(r"\s*namespace\s+(\w+)\s*=(.*)", re.DOTALL)
+_TYPE_ALIAS = re.compile(r"\s*using\s+(\w+)\s*=\s*((?:\w*::)+\w+)\s*;")
 _ENUM = re.compile(r"\s*enum\s+(class\s+|struct\s+)?(\w*)[^{]*\{(.*)", re.DOTALL)
 _HARMLESS_PRAGMA = re.compile(r"once|warning|region|endregion|message|\w+\s+diagnostic|p(?:ush|op)_macro|omp|unroll")
 _CONSTANT = re.compile(r"\b(?:const|constexpr)\b")
@@ -30,7 +31,7 @@ class _Declaration(NamedTuple):
     scope: str
     is_function: bool
     is_local: bool
-    imported_from: str | None = None  # for a using-declaration or a namespace alias
+    imported_from: str | None = None  # for a using-declaration, or an alias of a namespace or a qualified type
 
 
 class _Spelling(NamedTuple):
@@ -177,9 +178,9 @@ class Meetings:
         for item in (item for file, items in self._items.items() if file.is_header for item in items):
             inside[item.scope].append(item)
             if item.kind in (Kind.CLASS, Kind.FORWARD, Kind.ALIAS) and not item.owner and not _is_explicit(item):
-                for name in filter(None, _names_of(item)[:1]):
+                for name in _names_of(item)[:1]:
                     classes[name].add((item.scope, item.file))
-        found = set()
+        found: set[tuple[int, int]] = set()
         for name, places in classes.items():
             for scope, hider in places if len({scope for scope, _ in places}) > 1 else ():
                 own = sum({file.bit for other, file in places if other == scope})
@@ -251,6 +252,12 @@ def _declared_by(item: Item) -> Iterator[tuple[str, _Declaration]]:
             yield match[2], _Declaration(item.file, item.scope, False, is_local, match[1])
         elif match := _NAMESPACE_ALIAS.match(item.head):
             yield match[1], _Declaration(item.file, item.scope, False, is_local, match[2].strip())
+    elif not item.file.is_header and (match := _TYPE_ALIAS.match(item.bare)):
+        # Two files may give a type the same other name.
+        yield (
+            match[1],
+            _Declaration(item.file, item.scope, False, is_local, item.scope + "=" + "".join(match[2].split())),
+        )
     elif not item.owner and not _is_explicit(item):
         for name in _names_of(item):
             yield name, _Declaration(item.file, item.scope, item.kind in _FUNCTIONS, is_local)

@@ -27,6 +27,7 @@ MEET = {
     "a class that hides another from a header": ('#include "plugin.h"', '#include "copy.h"'),
     "a header's macro": ('#include "debug.h"', "#ifdef CHECKED\nint B();\n#endif"),
     "a using-directive": ("using namespace std;", "int B() { return abs(1); }"),
+    "another alias": ("using T = a::Tensor;", "using T = b::Tensor;\nT B();"),
     "a using-declaration": ("using other::Size;", SIZE + "int B() { return Size(1); }"),
     "a header without a guard": ('#include "bare.h"', '#include "bare.h"'),
     "a header's own variable": ('#include "counter.h"', '#include "counter.h"'),
@@ -39,6 +40,7 @@ DO_NOT_MEET = {
     "a definition of what both declare": (SIZE + "int Size(long) { return 1; }", SIZE + "int B() { return Size(1); }"),
     "a member of the same name": ("static int Size(int) { return 1; }", "int B(V v) { return v.Size(); }"),
     "a namespace that is not opened": ('#include "plugin.h"', SIZE + "Stream B();"),
+    "the same alias": ("using T = a::Tensor;", "using T = a::Tensor;\nT B();"),
     "the same using-directive": ("using namespace std;", "using namespace std;\nusing namespace onnx;"),
     "a source's macro, which ends with it": ("#define CHECKED 1", "#ifdef CHECKED\nint B();\n#endif"),
 }
