@@ -1,4 +1,4 @@
-"""Messages, help and comments use the user's words."""
+"""Messages, help, comments and the manual use the user's words."""
 
 import argparse
 import re
@@ -22,7 +22,7 @@ INSTEAD = {
 
 @pytest.mark.parametrize("pattern", INSTEAD)
 def test_a_word_of_our_own_is_not_used(pattern):
-    paths = ROOT.glob("opreduce/**/*.*")
+    paths = [*ROOT.glob("opreduce/**/*.*"), *ROOT.glob("docs/*.md"), *ROOT.glob("*.md")]
     texts = {path: path.read_text("utf-8") for path in paths if path.suffix != ".pyc"}
     word = re.compile(r"\b" + pattern.replace(" ", r"\s+") + r"\b", re.IGNORECASE)
     found = [path.relative_to(ROOT).as_posix() for path, text in texts.items() if word.search(text)]

@@ -119,7 +119,8 @@ def test_weights_are_stepped_over_and_meta_graphs_read():
     [
         (b"", "is empty"),
         ((DATA / "loop.pb").read_bytes()[:900], "is cut off"),
-        (b"PK\3\4", "Keras"),
+        (b"PK\3\4", "zip archive"),
+        (b"\x89HDF", "Keras"),
         ("# nothing\n", "has no nodes"),
         ('node {\n op: "Abs"\n', "g.pb:3: .* a brace is still open"),
         ('node {\n op: "Abs\n}', "g.pb:2: .* a string does not end"),
