@@ -55,11 +55,7 @@ class Meetings:
         # A using-directive lasts to the end of the unit, and the later file's headers come first.
         if not self.opened(earlier) <= self.opened(later) or not self._opened_by_headers(later) <= self.opened(earlier):
             return True
-        if any(
-            user & one.sees and hider & other.sees & ~one.sees
-            for user, hider in self._hidden_types
-            for one, other in ((earlier, later), (later, earlier))
-        ):
+        if any(_may_hide(user, hider, earlier.sees, later.sees) for user, hider in self._hidden_types):
             return True
         return self._share_a_header_badly(earlier, later) or any(
             self._specializes_for(one, other) for one, other in ((earlier, later), (later, earlier))
@@ -242,6 +238,13 @@ class Meetings:
             if file.is_header
             and any(one.kind is Kind.VARIABLE and one.is_local and not _CONSTANT.search(one.head) for one in items)
         )
+
+
+def _may_hide(user: int, hider: int, earlier: int, later: int) -> bool:
+    """Whether the hiding header could come before the using one, where neither file alone has that order."""
+    if hider & earlier and user & later and not user & earlier:
+        return True
+    return bool(hider & later and user & earlier and not hider & earlier and not user & later)
 
 
 def _declared_by(item: Item) -> Iterator[tuple[str, _Declaration]]:

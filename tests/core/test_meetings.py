@@ -25,6 +25,7 @@ MEET = {
     "an overload from a header": ('#include "more.h"', SIZE + "int B() { return Size(1); }"),
     "a class that hides another": ('#include "plugin.h"', SIZE + "namespace plugin { Stream B(); }"),
     "a class that hides another from a header": ('#include "plugin.h"', '#include "copy.h"'),
+    "a class that is hidden only in another order": ('#include "plugin.h"', '#include "copy.h"\n#include "plugin.h"'),
     "a header's macro": ('#include "debug.h"', "#ifdef CHECKED\nint B();\n#endif"),
     "a using-directive": ("using namespace std;", "int B() { return abs(1); }"),
     "another alias": ("using T = a::Tensor;", "using T = b::Tensor;\nT B();"),
