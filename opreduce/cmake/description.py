@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from opreduce.core.closure import closure
@@ -61,10 +61,10 @@ class Target:
 
 
 class Build:
-    """`core_names` matches the libraries that make up the runtime itself; `library_name` is its shared library."""
+    """`core_names` matches the libraries that make up the runtime itself; `library_names` names what users ship."""
 
-    def __init__(self, path: str, core_names: re.Pattern[str], library_name: str) -> None:
-        self._core_names, self._library_name = core_names, library_name
+    def __init__(self, path: str, core_names: re.Pattern[str], library_names: Collection[str] = ()) -> None:
+        self._core_names, self._library_names = core_names, library_names
         self.variables: dict[str, str] = defaultdict(str)
         self.targets: dict[str, Target] = {}
         self._linked: dict[Target, list[Target]] = {}
@@ -122,19 +122,27 @@ class Build:
 
     @cached_property
     def library(self) -> Target | None:
-        """The runtime's shared library."""
-        return next((product for product in self.products if product.name == self._library_name), None)
+        """The runtime's shared library, or its WebAssembly module."""
+        return next((product for product in self.products if product.name in self._library_names), None)
+
+    @property
+    def is_emscripten(self) -> bool:
+        return self.variables["CMAKE_SYSTEM_NAME"] == "Emscripten"
+
+    def collects_garbage(self, product: Target) -> bool:
+        """Whether the product's linker drops the sections that nothing uses."""
+        return self.is_emscripten or GC_SECTIONS in self.link_flags(product)
 
     @property
     def drops_unused_sections(self) -> bool:
         """Whether the shared library does, and no other product refuses to."""
-        by_function = all(
+        by_function = self.is_emscripten or all(
             flag in self.compile_flags or flag in target.listed("COMPILE_OPTIONS")
             for target in self.core
             for flag in ("-ffunction-sections", "-fdata-sections")
         )
         refused = any("--no-gc-sections" in self.link_flags(product) for product in self.products)
-        return by_function and not refused and bool(self.library and GC_SECTIONS in self.link_flags(self.library))
+        return by_function and not refused and bool(self.library and self.collects_garbage(self.library))
 
     def link_flags(self, product: Target) -> str:
         kind = product.properties["TYPE"].partition("_")[0].replace("EXECUTABLE", "EXE")

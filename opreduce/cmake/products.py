@@ -20,7 +20,7 @@ def link_commands(build: Build, edited: set[Target], *, has_dead_references: boo
             is_strict = product.properties["TYPE"] == "EXECUTABLE" or _NO_UNDEFINED.search(flags)
             yield script.call("opreduce_repair_link", product.name, link.STRICT if is_strict else link.LENIENT)
             # Tools and tests link the same objects, whose unused functions may call what was left out.
-            if has_dead_references and product in build.products and GC_SECTIONS not in flags:
+            if has_dead_references and product in build.products and not build.collects_garbage(product):
                 yield script.call("target_link_options", product.name, "PRIVATE", "LINKER:" + GC_SECTIONS)
 
 
@@ -35,10 +35,12 @@ def smallest_link_commands(build: Build) -> Iterator[str]:
         yield script.call("opreduce_link_option_if_known", build.library.name, option, gives_up)
 
 
-def probe(libraries: Iterable[str], exports: Iterable[str], folder: str) -> tuple[Edit, list[str]]:
+def probe(build: Build, libraries: Iterable[str], exports: Iterable[str], folder: str) -> tuple[Edit, list[str]]:
     """Nothing links a static library until it is in the user's application, so a program of ours does."""
     source = os.path.join(folder, "probe.cc")
-    undefined = [f"LINKER:-u,{name}" for name in sorted(exports)]
+    # wasm-ld checks only what is exported.
+    option = "--export-if-defined=" if build.is_emscripten else "-u,"
+    undefined = [f"LINKER:{option}{name}" for name in sorted(exports)]
     group = ["-Wl,--start-group", *libraries, "-Wl,--end-group"]
     commands = [
         script.call("add_executable", _PROBE, script.path(source)),

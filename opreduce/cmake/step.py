@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from opreduce.reports import render
 
 _REPORT = "report.json"
 _SCRIPTS = ("compile.py", "link.py", "fresh.py")
+_IMPORTS_THE_MISSING = re.compile(
+    r"ERROR_ON_UNDEFINED_SYMBOLS=0|(?:MAIN|SIDE)_MODULE|LINKABLE|RELOCATABLE|--(?:allow|import)-undefined|--unresolved"
+)
 
 
 class Compiled(NamedTuple):
@@ -31,8 +35,10 @@ class Compiled(NamedTuple):
 def reason_to_skip(build: Build) -> str:
     """Why the sources of this build must be compiled as they are; empty if nothing speaks against a change."""
     system, compiler = build.variables["CMAKE_SYSTEM_NAME"], build.variables["CMAKE_CXX_COMPILER_ID"]
-    if system not in ("Linux", "Android"):
+    if system not in ("Linux", "Android", "Emscripten"):
         return f"a failed build cannot be repaired on {system}"
+    if build.is_emscripten and any(_IMPORTS_THE_MISSING.search(build.link_flags(one)) for one in build.products):
+        return "the link would not fail for a missing symbol"
     if not build.variables["PREDEFINED"] or build.variables["CMAKE_CXX_SIMULATE_ID"] == "MSVC":
         return f"a failed build cannot be repaired with the compiler {compiler}"
     if build.variables["CMAKE_CONFIGURATION_TYPES"]:

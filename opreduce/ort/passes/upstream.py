@@ -8,8 +8,9 @@ from opreduce.ort.upstream import SITE_PREFIX
 
 # The libraries that make up the runtime. With none, only the tables are reduced, and CMake's output says so.
 CORE_LIBRARY = re.compile(r"onnxruntime_[a-z]+")
-# Without this target, the build counts as a static one, which keeps more.
+# Without one of these targets, the build counts as a static one, which keeps more.
 SHARED_LIBRARY = "onnxruntime"
+SHIPPED = (SHARED_LIBRARY, "onnxruntime_webassembly")
 # What a static build's user must link too. Without it, the check of a static build puts back what is not ours.
 EXTERNAL_LIBRARIES = "onnxruntime_EXTERNAL_LIBRARIES"
 # Other providers' libraries. One that is not recognised is analysed as any other user of the core.

@@ -65,7 +65,7 @@ class Configured(NamedTuple):
 
 
 def configured(folder: OrtFolder, request: Request) -> Configured:
-    build = Build(folder.description, upstream.CORE_LIBRARY, upstream.SHARED_LIBRARY)
+    build = Build(folder.description, upstream.CORE_LIBRARY, upstream.SHIPPED)
     checkout = _checkout_of(build, request, folder)
     stated, found = request.options.target, _target_of(build)
     # One project file may be given to builds for other platforms than its own.

@@ -35,7 +35,7 @@ def plan_sources(runtime: Runtime, folder: str) -> Planned:
     if runtime.options.smallest:
         commands += products.smallest_link_commands(runtime.build)
     if runtime.build.library is None:
-        edit, probe = products.probe(_static_libraries(runtime), runtime.exports, folder)
+        edit, probe = products.probe(runtime.build, _static_libraries(runtime), runtime.exports, folder)
         edits, commands = [*edits, edit], [*commands, *probe]
     files = [_with_ops(runtime, *found) for found in sources.source_decisions(runtime.name_of)]
     warnings = [

@@ -63,7 +63,7 @@ def refresh(folder: BuildFolder) -> None:
 
 
 def _plan_build(request: Request, folder: BuildFolder) -> Plan:
-    build = _ExecuTorchBuild(folder.description, _KERNEL_LIBRARIES, library_name="")
+    build = _ExecuTorchBuild(folder.description, _KERNEL_LIBRARIES)
     checkout = _checkout_of(build, request, folder)
     selection = selection_of(request, checkout)
     plan = generated_plan(selection, checkout, folder)
