@@ -14,7 +14,7 @@ from opreduce.cpp.reach import Part, Reach, Rules
 from opreduce.cpp.rewrite import Change, replace
 from opreduce.cpp.tokens import WORD
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.passes import upstream
+from opreduce.ort.passes import stop, upstream
 from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
 from opreduce.ort.verify.entries import API_ENTRIES
 
@@ -25,13 +25,13 @@ template <typename R> __attribute__((noinline)) static R opreduce_error(const ch
   char message[200];
   std::snprintf(message, sizeof message, "OrtApi::%s was left out of this build by opreduce --api_used_by", name);
   if constexpr (std::is_same_v<R, OrtStatus*>) { return OrtApis::CreateStatus(ORT_NOT_IMPLEMENTED, message); }
-  else { std::fprintf(stderr, "%s\\n", message); std::abort(); }
+  else { OPREDUCE_PRINT("%s\\n", message); std::abort(); }
 }
 template <const char* Name, typename R, typename... A> static R opreduce_stub(A...) noexcept {
   return opreduce_error<R>(Name);
 }
 """
-_INCLUDES = "#include <cstdio>\n#include <cstdlib>\n#include <type_traits>\n"
+_INCLUDES = stop.PRINT + "#include <cstdlib>\n#include <type_traits>\n"
 
 
 def application_files(paths: Iterable[str]) -> Iterator[str]:
