@@ -45,7 +45,7 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
         plans = []
 
         def run() -> int:
-            args = _extra_flags()
+            args = _extra_flags(root)
             args.enable_type_reduction |= enable_type_reduction
             args.is_extended_minimal_build_or_higher |= is_extended_minimal_build_or_higher
             if use_cuda:
@@ -84,14 +84,33 @@ def _reduce(inputs: list[str], args: argparse.Namespace, build_args: argparse.Na
     return reduce_targets([target]), target.inputs()
 
 
-def _extra_flags() -> argparse.Namespace:
+def _extra_flags(root: str) -> argparse.Namespace:
     parser = Parser(prog="opreduce reduce", allow_abbrev=False, add_help=False)
     add_reduction_arguments(parser)
     try:
         words = shlex.split(os.environ.get(FLAGS, "").replace("\\", "\\\\" if os.name == "nt" else "\\"))
-        return parser.parse_intermixed_args(with_underscores(words))
+        args = parser.parse_intermixed_args(with_underscores(words))
     except (ValueError, InputError) as error:
         raise InputError(FLAGS, getattr(error, "cause", f"{error}. Correct its quotes.")) from None
+    for name in ("inputs", "include_ops_by_config", "api_used_by"):
+        setattr(args, name, [_as_meant(path, root) for path in getattr(args, name)])
+    return args
+
+
+def _as_meant(path: str, root: str) -> str:
+    """The packaging scripts run build.py in the checkout. PWD then still names the folder of the user's shell."""
+    shell = os.environ.get("PWD", "")
+    was_moved = os.path.isdir(shell) and os.path.samefile(root, ".") and not os.path.samefile(shell, ".")
+    if os.path.isabs(path) or not was_moved:
+        return path
+    places = (os.path.abspath(os.path.join(os.path.realpath(folder), path)) for folder in (shell, root))
+    found = list(filter(os.path.exists, places))
+    if not found:
+        raise InputError(FLAGS, f"{path} is neither in {shell} nor in {root}. Give its absolute path.")
+    if not os.path.samefile(found[0], found[-1]):
+        raise InputError(FLAGS, f"{path} could be {found[0]} or {found[1]}. Give its absolute path.")
+    print(f"{FLAGS}: {path} is {found[0]}", file=sys.stderr)
+    return found[0]
 
 
 def _platform(flags: dict[str, Any]) -> str | None:
