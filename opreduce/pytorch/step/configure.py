@@ -80,7 +80,7 @@ def _plan_build(request: Request, folder: BuildFolder) -> Plan:
     commands.append(script.call("opreduce_precompile_for_flatc"))
     linked = {library for product in build.products for library in build.linked_by(product)}
     if unlinked := [library.name for library in build.op_libraries if library not in linked]:
-        edit, probe = products.probe(unlinked, (), folder.sources)
+        edit, probe = products.probe(build, unlinked, (), folder.sources)
         edits, commands = [*edits, edit], commands + probe
     files = (decision for _, decision in sources.source_decisions())
     plan = plan._replace(
