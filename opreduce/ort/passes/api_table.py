@@ -12,14 +12,16 @@ from opreduce.cpp.outline import outline, whole
 from opreduce.cpp.program import Program
 from opreduce.cpp.reach import Part, Reach, Rules
 from opreduce.cpp.rewrite import Change, replace
-from opreduce.cpp.tokens import WORD
+from opreduce.cpp.tokens import WORD, without_spans
 from opreduce.ort.checkout import Checkout
-from opreduce.ort.passes import stop, upstream
-from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime
+from opreduce.ort.options import Options
+from opreduce.ort.passes import bindings, stop, upstream
+from opreduce.ort.passes.analysis import Pass, Rewrite, Runtime, SkippedError
 from opreduce.ort.verify.entries import API_ENTRIES
 
 SOURCE_LIMIT = 16 * MIB  # a larger file in a folder is data
 _BUILT = re.compile(r"\.(?:so(?:\.\d+)*|a|o|dll|lib|dylib|wasm|aar|onnx|ort)$")
+_MEMBER = re.compile(r"(?:\.|->)\s*(?:template\s+)?([A-Za-z_]\w*)")
 _HELPERS = """
 template <typename R> __attribute__((noinline)) static R opreduce_error(const char* name) noexcept {
   char message[200];
@@ -49,24 +51,28 @@ def application_files(paths: Iterable[str]) -> Iterator[str]:
 
 
 def entries_used_by(paths: tuple[str, ...], checkout: Checkout) -> set[str]:
-    """The names that the application mentions, in any language, and those that the C++ wrapper calls for it."""
+    """The names that the application mentions, in any language, and those that a binding or wrapper calls for it."""
     words: set[str] = set()
+    used: set[bindings.Binding] = set()
     for path in filter(os.path.isfile, application_files(paths)):
         if not checkout.has(f"{upstream.API_HEADERS}/{os.path.basename(path)}"):
             # Without its zero bytes, UTF-16 gives the same words.
-            words.update(WORD.findall(read_source(path).replace("\0", "")))
+            text = read_source(path).replace("\0", "")
+            words.update(WORD.findall(text))
+            used.update(one for one in bindings.BINDINGS if one.sign.search(text))
+    for binding in sorted(used):
+        words |= bindings.words_of(binding, checkout)
     if words.isdisjoint(upstream.API_WORDS):
         raise InputError(paths[0], "has no use of the ONNX Runtime API. Give --api_used_by the sources that call it.")
-    # Without the entries for errors, an application could not read the one that a dropped entry returns.
-    return words | upstream.API_FOR_ERRORS | _wrapper_calls(words, checkout)
+    return words | _wrapper_calls(words, checkout)
 
 
 def _wrapper_calls(words: set[str], checkout: Checkout) -> set[str]:
-    folder = checkout.path(upstream.API_HEADERS)
+    folders = [checkout.path(upstream.API_HEADERS), checkout.path(bindings.TRAINING_HEADERS)]
     headers = [word + ".h" for word in sorted({*words, "onnxruntime_cxx_api"}) if word.startswith("onnxruntime_")]
-    name = os.path.join(folder, "application.cc")
+    name = os.path.join(folders[0], "application.cc")
     text = "".join(f'#include "{header}"\n' for header in headers) + " ".join(words)
-    program = Program([name], [folder], {}, lambda path: text if path == name else read_source(path), lambda path: True)
+    program = Program([name], folders, {}, lambda path: text if path == name else read_source(path), lambda path: True)
     items = {file: outline(file, program, lambda macro: False) for file in program.files.values() if file.is_header}
     application = whole(program.files[name])
     reach = Reach(program, {**items, application.file: [application]}, Rules())
@@ -74,22 +80,64 @@ def _wrapper_calls(words: set[str], checkout: Checkout) -> set[str]:
     return {word.lstrip(".->") for word in reach.mentioned if not word.isidentifier()}
 
 
+def _used_in_module(runtime: Runtime) -> set[str]:
+    """What any source of a WebAssembly module names, reached or not: no link would show a wrong guess."""
+    words: set[str] = set()
+    members: set[str] = set()
+    wrapper = os.path.join(runtime.checkout.path(upstream.API_HEADERS), "onnxruntime_")
+    for file in (one for one in runtime.program.files.values() if not one.path.startswith(wrapper)):
+        code = without_spans(file.source.uncommented, file.hidden)
+        members.update(_MEMBER.findall(code))
+        # The core defines a function with the name of each entry, so there a bare name is no call.
+        is_any_word_a_call = file in runtime.outside or bindings.WRAPPER_NAMESPACE.search(code)
+        words.update((WORD if is_any_word_a_call else bindings.WRAPPER_NAME).findall(code))
+    return words | members | _wrapper_calls({"Ort", *words, *("." + name for name in members)}, runtime.checkout)
+
+
+@lru_cache(maxsize=1)
+def _reason_to_skip(runtime: Runtime) -> str:
+    """Without --api_used_by, the application is known only if the build links all of it, from sources that are read."""
+    build, module = runtime.build, runtime.build.library
+    if runtime.options.api_used_by:
+        return ""
+    if not build.is_emscripten or module is None:
+        return "the application is not part of this build"
+    if bindings.EXTENSIONS_MACRO in build.words:
+        return "onnxruntime-extensions calls the API"
+    if sign := bindings.IN_LINK_FLAGS.search(build.link_flags(module)):
+        return f"other code may call the API, with {sign[0].strip()} in the link"
+    for file in (one for one in runtime.outside if one.path in module.sources):
+        if sign := bindings.IN_MODULE_SOURCES.search(file.bare):
+            return f"custom ops may call the API, with {sign[0]} in {runtime.relative(file.path)}"
+    for library in build.linked_by(module):
+        unread = (path for path in library.sources if path not in runtime.program.files and os.path.isfile(path))
+        if any(bindings.IN_OTHER_LIBRARIES.search(read_source(path)) for path in unread):
+            return f"the library {library.name} may call the API"
+    return ""
+
+
 @lru_cache(maxsize=1)
 def _used(runtime: Runtime) -> set[str]:
-    """The few entries that `opreduce verify` calls stay too."""
-    kept = {symbol.name for symbol in runtime.kept.symbols}
-    return entries_used_by(runtime.options.api_used_by, runtime.checkout) | kept | API_ENTRIES
+    """Also the few entries that `opreduce verify` calls, and those that read the error of a dropped entry."""
+    used = {symbol.name for symbol in runtime.kept.symbols} | API_ENTRIES | upstream.API_FOR_ERRORS
+    if runtime.options.api_used_by:
+        used |= entries_used_by(runtime.options.api_used_by, runtime.checkout)
+    if runtime.build.is_emscripten and runtime.build.library:
+        used |= _used_in_module(runtime)
+    return used
 
 
 def entries(runtime: Runtime, item: Item) -> list[Part]:
     """An entry that the application does not use stays if the runtime's own code calls it."""
-    if item.kind is not Kind.VARIABLE or not upstream.API_TABLE.search(item.head):
+    if item.kind is not Kind.VARIABLE or not upstream.API_TABLE.search(item.head) or _reason_to_skip(runtime):
         return []
     unused = (match for match in upstream.API_ENTRY.finditer(item.bare) if match[1] not in _used(runtime))
     return [Part(item.piece(*match.span()), ("." + match[1], "->" + match[1]), item) for match in unused]
 
 
 def run(runtime: Runtime) -> Iterator[Rewrite]:
+    if reason := _reason_to_skip(runtime):
+        raise SkippedError(f"{reason}; name its sources with --api_used_by")
     for entry, triggers, table in runtime.unreached_parts(PASS.name):
         name = triggers[0].removeprefix(".")
         helpers = Change(table.file.source, table.start, table.start, _HELPERS, _INCLUDES)
@@ -101,4 +149,8 @@ def run(runtime: Runtime) -> Iterator[Rewrite]:
         yield Rewrite(f"OrtApi::{name}", "the application does not call it", (stub, helpers, text))
 
 
-PASS = Pass("api_table", run, applies=lambda options: bool(options.api_used_by), parts=entries)
+def _applies(options: Options) -> bool:
+    return bool(options.api_used_by) or options.target == "wasm"
+
+
+PASS = Pass("api_table", run, applies=_applies, parts=entries)
