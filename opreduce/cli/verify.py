@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "library",
         nargs="?",
         metavar="LIBRARY",
-        help=f"a shared library, a wheel, or the folder of an onnxruntime package {OR_PROJECT}",
+        help=f"a shared library, a .wasm file, a wheel, or the folder of an onnxruntime package {OR_PROJECT}",
     )
     add("models", nargs="*", metavar="MODEL", help=f"an .onnx or .ort model, or a folder of models {OR_PROJECT}")
     add("--target", metavar="NAME", help="the target of the project file whose library and models are meant")

@@ -32,6 +32,12 @@ OTHER_VALUES = """g (string[n] s, float16[3] h, bool[5] b, seq(float[2]) q, map(
     v = ai.onnx.ml.DictVectorizer<int64_vocabulary=[1,2]>(m)
     z = ai.onnx.ml.ZipMap<classlabels_strings=["b","a"]>(p) }"""
 
+TENSORS = """g (string[n] s, float16[3] h, bool[5] b, float[0] e, int64 i, float[2,3] f)
+    => (string[n] s2, float16[3] h2, bool[5] b2, float[0] e2, int64 i2, float[2,3] f2) {
+    s2 = Identity(s) h2 = Identity(h) b2 = Identity(b) e2 = Identity(e) i2 = Identity(i) f2 = Identity(f) }"""
+WEIGHTED = "g (float[2] x) => (float[2] y) { y = Add(x, w) }"
+FAKE_LOADER = Path(__file__).with_name("fake_loader.js").read_text()
+
 
 @pytest.fixture
 def save(tmp_path):
@@ -259,6 +265,99 @@ def test_comparison(element, got, expected, same):
     ours, theirs = to_tensor(np.array(got), element), to_tensor(np.array(expected), element)
     for wrap in (lambda value: value, lambda value: [Map(theirs, value)]):
         assert (difference(wrap(ours), wrap(theirs), Tolerance(None, None)) == "") == same
+
+
+@pytest.fixture
+def fake_wasm(tmp_path):
+    if not shutil.which("node"):
+        pytest.skip("needs node")
+    (tmp_path / "ort.jsep.wasm").write_bytes(b"\0asm\1\0\0\0")
+    (tmp_path / "ort.jsep.mjs").write_text(FAKE_LOADER + "export default fakeRuntime;")
+    return tmp_path / "ort.jsep.wasm"
+
+
+def with_external_data(model):
+    loaded = onnx.load(model)
+    loaded.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(2, dtype=np.float32), "w"))
+    onnx.save(loaded, model, save_as_external_data=True, location="w.bin", size_threshold=0)
+    return model
+
+
+def test_wasm_passes_each_kind_of_tensor_as_library_and_as_reference(cli, fake_wasm, save):
+    model = save(TENSORS)
+    status, out, err = cli("verify", fake_wasm, model)
+    assert (status, err) == (0, "")
+    assert out.startswith(f"1 of 1 models pass on {fake_wasm} (WebAssembly)\n1 gave the same outputs")
+    assert cli("verify", PACKAGE, model, "--reference", fake_wasm.with_suffix(".mjs"))[::2] == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("project", "export"), [("module", "module.exports = fakeRuntime;"), ("commonjs", "export default fakeRuntime;")]
+)
+def test_a_js_loader_runs_in_a_project_of_the_other_kind(fake_wasm, save, tmp_path, project, export):
+    fake_wasm.with_suffix(".mjs").unlink()
+    fake_wasm.with_suffix(".js").write_text(FAKE_LOADER + export)
+    (tmp_path / "package.json").write_text(json.dumps({"type": project}))
+    assert verify(fake_wasm, save(TENSORS)).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("load", "does not load: no kernel for Relu."),
+        ("abort", "the library crashes while it loads the model: abort, no kernel for Relu Aborted()."),
+        ("throw", "the library crashes while it loads the model: a C++ exception that this build"),
+        ("mounted", 'does not load: {"w.bin":8}.'),
+        ("run", "does not run: type left out of y."),
+        ("crash", "the library crashes while it runs the model: memory access out of bounds."),
+        ("release", "the library crashes while it releases the session: unreachable."),
+        ("", "output 'y' is wrong: 1 of 2 values differ"),
+    ],
+)
+def test_each_fault_of_wasm_names_the_model_and_the_cause(cli, fake_wasm, save, monkeypatch, fault, said):
+    monkeypatch.setenv("FAKE_FAULT", fault)
+    model = with_external_data(save(WEIGHTED))
+    status, out, err = cli("verify", fake_wasm, model)
+    assert (status, err) == (1, "")
+    assert out.startswith(f"{model}: {said}")
+    assert "The library is" not in out
+
+
+def test_wasm_that_hangs_or_does_not_start(cli, fake_wasm, save, monkeypatch):
+    monkeypatch.setenv("FAKE_FAULT", "hang")
+    status, out, _ = cli("verify", fake_wasm, save(NEGATE), "--timeout", "1", "--format", "json")
+    assert (status, json.loads(out)["findings"][0]["kind"]) == (1, "hang")
+    fake_wasm.write_bytes(b"\0asm\1\0\0\0cut off")
+    status, out, _ = cli("verify", fake_wasm, save(NEGATE))
+    assert status == 1
+    assert out.startswith(f"{fake_wasm}: the library does not start on this machine: WebAssembly.compile()")
+
+
+def test_bad_input_for_wasm(cli, fake_wasm, save, monkeypatch):
+    def refusal(library, text=NEGATE):
+        status, out, err = cli("verify", library, save(text))
+        assert (status, out) == (2, "")
+        return err
+
+    loader = fake_wasm.with_suffix(".mjs")
+    assert "'q' is no tensor" in refusal(fake_wasm, OTHER_VALUES)
+    monkeypatch.setenv("PATH", "")
+    assert "'node' is not on the PATH" in refusal(fake_wasm)
+    loader.write_text("export default 1;")
+    assert "is no loader of ONNX Runtime" in refusal(fake_wasm)
+    assert "no other.wasm beside it" in refusal(loader.rename(loader.with_name("other.mjs")))
+    assert "Put ort.jsep.mjs or ort.jsep.js, from the same build" in refusal(fake_wasm)
+
+
+def test_a_real_wasm_build(path_from_env, save):
+    library = path_from_env("OPREDUCE_WASM")
+    plan = verify(
+        library, [save(TENSORS), as_ort(save(DYNAMIC, "b.onnx")), with_external_data(save(WEIGHTED, "c.onnx"))]
+    )
+    assert (plan.findings, plan.warnings) == ((), ())
+    assert [record["compared"] for record in plan.facts["models"]] == [True] * 3
+    (finding,) = verify(library, save("g (double[2] x) => (double[2] y) { y = Atanh(x) }")).findings
+    assert (finding.facts["stage"], "Atanh" in finding.message) == ("load", True)
 
 
 def test_the_places_of_the_entries_are_a_real_checkouts(path_from_env):

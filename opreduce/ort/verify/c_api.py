@@ -10,7 +10,19 @@ from itertools import pairwise
 from typing import Any
 
 from opreduce.ort.verify.entries import PLACES
-from opreduce.ort.verify.values import STRING, Kind, Map, NotARuntime, RunError, Tensor, Value, ValueType, byte_count
+from opreduce.ort.verify.values import (
+    FROM_API,
+    STRING,
+    TO_API,
+    Kind,
+    Map,
+    NotARuntime,
+    RunError,
+    Tensor,
+    Value,
+    ValueType,
+    byte_count,
+)
 
 if sys.platform == "win32":
     _Library, _function = ctypes.WinDLL, ctypes.WINFUNCTYPE
@@ -21,9 +33,6 @@ _OLDEST_API = 1  # every release serves it, with its whole table
 _LOG_ERRORS = 3
 _NO_OPTIONS = c_void_p()
 _TENSOR, _SEQUENCE, _MAP = 1, 2, 3  # of the enum ONNXType
-# The C API numbers float8e8m0, uint2 and int2 in another order than ONNX does.
-_TO_API = {24: 26, 25: 24, 26: 25}
-_FROM_API = {theirs: ours for ours, theirs in _TO_API.items()}
 
 
 class CApiRuntime:
@@ -81,7 +90,7 @@ class CApiRuntime:
 
     def _write_tensor(self, tensor: Tensor) -> Any:
         shape = _array(c_int64, list(tensor.shape))
-        element = c_int(_TO_API.get(tensor.element, tensor.element))
+        element = c_int(TO_API.get(tensor.element, tensor.element))
         made = self._get("CreateTensorAsOrtValue", self._allocator, shape, c_size_t(len(shape)), element)
         if tensor.strings:
             self._call("FillStringTensor", made, _array(c_char_p, list(tensor.strings)), c_size_t(len(tensor.strings)))
@@ -109,7 +118,7 @@ class CApiRuntime:
     def _read_tensor(self, value: c_void_p) -> Tensor:
         info = self._get("GetTensorTypeAndShape", value)
         number: int = self._get("GetTensorElementType", info, result=c_int).value
-        element = _FROM_API.get(number, number)
+        element = FROM_API.get(number, number)
         rank = self._get("GetDimensionsCount", info, result=c_size_t)
         dimensions = (c_int64 * rank.value)()
         self._call("GetDimensions", info, dimensions, rank)

@@ -62,7 +62,8 @@ def _refuse_unknown(where: str, what: str, names: Iterable[str], known: set[str]
 def _plan(verdicts: dict[str, Verdict], library: Runner, reference: Runner | None, is_named: bool) -> Plan:
     version = next((verdict.outcome.version for verdict in verdicts.values()), "")
     passed = [verdict for verdict in verdicts.values() if not verdict.findings]
-    summary = [f"{len(passed):,} of {len(verdicts):,} models pass on {library.name} (ONNX Runtime {version})"]
+    runtime = "WebAssembly" if library.wasm else f"ONNX Runtime {version}"
+    summary = [f"{len(passed):,} of {len(verdicts):,} models pass on {library.name} ({runtime})"]
     warnings = [warning for verdict in verdicts.values() for warning in verdict.warnings]
     if reference is not None and not is_named and library.is_same_as(reference):
         warnings.append("the onnxruntime package is compared with itself. Give --reference.")

@@ -104,7 +104,7 @@ class Trial(NamedTuple):
         differences = self._differences(got, expected)
         noisy = self._noisy_outputs(self.reference, inputs, got, expected) if differences else set()
         releases = f" The library is {got.version}, and the reference {expected.version}."
-        note = "" if got.version == expected.version else releases
+        note = releases if got.version and expected.version and got.version != expected.version else ""
         findings = [
             Finding(
                 f"output {excerpt(name)} is wrong: {how}.{note}",

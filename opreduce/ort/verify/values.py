@@ -29,6 +29,9 @@ _ELEMENTS_BY_BITS = {
     64: (7, 11, 13),
 }
 BITS = {element: bits for bits, elements in _ELEMENTS_BY_BITS.items() for element in elements}
+# The C API numbers float8e8m0, uint2 and int2 in another order than ONNX does.
+TO_API = {24: 26, 25: 24, 26: 25}
+FROM_API = {theirs: ours for ours, theirs in TO_API.items()}
 
 
 class Kind(Enum):
