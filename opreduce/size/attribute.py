@@ -30,7 +30,10 @@ _demangle = cache(demangle)
 def registrations(library: Image, link_map: LinkMap) -> set[LinkedKernel]:
     """From every name, since folded functions have several for one body."""
     names = {_demangle(one.name) for one in (*library.symbols, *link_map.symbols) if "ExecutionProvider_" in one.name}
-    return set(filter(None, map(registration_in, filter(is_registration, names))))
+    # wasm-opt inlines a registration into its only caller. Its lambda stays, and Clang keeps none of a dropped kernel.
+    if library.format != "WebAssembly":
+        names = set(filter(is_registration, names))
+    return set(filter(None, map(registration_in, names)))
 
 
 def attribute(library: Image, link_map: LinkMap, kernels: set[LinkedKernel], sources: Sources) -> list[Item]:

@@ -37,6 +37,7 @@ _MSVC_SYMBOL = re.compile(rf" (?!0000:){_HEX}:{_HEX} +(\S+) +({_HEX}) +(?:f +)?(
 _MSVC_TIMESTAMP = re.compile(rf" Timestamp is ({_HEX})")
 _WASM_NAME = re.compile(r"(\d{1,9}):(.*)")
 _WASM_ESCAPE = re.compile(r"\\([0-9a-f]{2})")
+_WASM_LD_START = re.compile(r"\s*Addr +Off +Size +Out")
 
 
 @dataclass
@@ -55,9 +56,12 @@ class _Mismatch(Exception):
 def read_map(path: StrPath, library: Image) -> LinkMap:
     """The map's pieces and symbols, by offset in the library."""
     where, text = os.fspath(path), read_text(path, MAP_LIMIT).replace("\r\n", "\n")
+    if _WASM_LD_START.match(text):
+        cause = "is wasm-ld's map, and wasm-opt moves, merges and inlines the code after that is written"
+        raise InputError(where, f"{cause}. {how_to_map(library)}")
     found = next((entry for entry in _FORMATS if re.search(entry[0], text)), None)
     if found is None:
-        known = "GNU ld, gold, lld, Apple's ld or MSVC's link"
+        known = "GNU ld, gold, lld, Apple's ld, MSVC's link or Emscripten"
         raise InputError(where, f"is not a linker map of {known}. {how_to_map(library)}")
     _, formats, parse = found
     if library.format not in formats:
@@ -72,7 +76,9 @@ def read_map(path: StrPath, library: Image) -> LinkMap:
 
 def how_to_map(library: Image) -> str:
     flag = {"ELF": "-Wl,-Map=FILE", "Mach-O": "-Wl,-map,FILE", "PE": "/MAP:FILE"}.get(library.format)
-    return f"Link with {flag or '--emit-symbol-map (Emscripten)'}, and pass that file as --map."
+    if flag is None:
+        return "Link with Emscripten's --emit-symbol-map, and pass the .symbols file as --map."
+    return f"Link with {flag}, and pass that file as --map."
 
 
 def _checked(found: LinkMap, library: Image) -> LinkMap:

@@ -12,8 +12,9 @@ _REGISTRATION = re.compile(
     r"_ver(\d{1,9})(?:_(\d+))?(?:_(\w+))?"
 )
 _ROLE = re.compile(r"(?:[\w -]{1,40} (?:for|to) )+")  # "vtable for ", "non-virtual thunk to "
-_UNSPOKEN = re.compile(r"\(anonymous namespace\)::|`anonymous namespace'::|\b__(?:1|ndk1|cxx11)::|\[abi:\w+\]")
+_UNSPOKEN = re.compile(r"\(anonymous namespace\)::|`anonymous namespace'::|\b__(?:[12]|ndk1|cxx11)::|\[abi:\w+\]")
 _BRACKET = re.compile(r"\boperator\b|[<>(]")
+_ALLOCATION = re.compile(r"operator (?:new|delete)")
 _QUALIFIED = re.compile(r"[\w:~]+")
 
 
@@ -90,6 +91,8 @@ def _with_host(name: str) -> str | None:
 
 def scopes_of(name: str) -> tuple[str, ...]:
     """`void a::B<int>::f(int)::{lambda}` gives (a, B, f)."""
+    if allocation := _ALLOCATION.match(name):  # global, but the standard library's
+        return "std", allocation[0]
     name = _UNSPOKEN.sub("", name)
     role = _ROLE.match(name)
     done, depth, outside = role.end() if role else 0, 0, ""

@@ -103,7 +103,7 @@ class Owners:
         if any(scope in self._kernel_classes for scope in own):
             return Unit(KERNELS, "")
         if len(scopes) == 1 or (scopes[0][0].isupper() and len(scopes) == 2):
-            return Unit(_TOOLCHAIN if scopes[0].startswith("_") else "global names", "")
+            return Unit(_TOOLCHAIN if scopes[0].startswith(("_", "emscripten_")) else "global names", "")
         return Unit(_RUNTIME if own else _NAMESPACES.get(scopes[0], scopes[0]), "")
 
     def _find_ops_of_unit(self, unit: Unit) -> tuple[tuple[str, ...], str]:
