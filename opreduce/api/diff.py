@@ -1,4 +1,4 @@
-"""What changes between two configs, models, project files or build folders."""
+"""What changes between two configs, models, project files, build folders or libraries."""
 
 import os
 from collections import Counter
@@ -12,10 +12,13 @@ from opreduce.core.needs import Needs
 from opreduce.core.plan import Plan
 from opreduce.ort import changes
 from opreduce.ort.changes import Change, Side, Subject
-from opreduce.ort.checkout import Checkout
+from opreduce.ort.checkout import CPU, Checkout
+from opreduce.ort.library.manifest import Manifest
+from opreduce.ort.library.reading import is_library, only_manifest
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.inputs import Progress, read_each
 from opreduce.ort.options import DEFAULTS, Options
+from opreduce.ort.passes import layout_ops
 from opreduce.ort.project.target import BuildTarget
 from opreduce.ort.selecting import largest_kind, selection_for
 from opreduce.ort.step.configure import configured
@@ -41,6 +44,7 @@ class _Given(NamedTuple):
     ort_root: str | None = None
     options: Options | None = None
     folder: OrtFolder | None = None
+    manifest: Manifest | None = None  # of a library
 
 
 def diff(
@@ -49,20 +53,31 @@ def diff(
     ort_root: StrPath | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
+    *,
+    abi: str | None = None,
 ) -> Plan:
-    """List what came and went, in `facts["changes"]`. Kernels need a checkout: `ort_root`, or that of either side."""
-    before, after = _given(old), _given(new)
+    """List what came and went, in `facts["changes"]`. `abi` chooses among the libraries of an archive.
+
+    The kernels of a side that is no library need a checkout: `ort_root`, or that of either side.
+    """
+    before, after = _given(old, abi), _given(new, abi)
     root = None if ort_root is None else os.fspath(ort_root)
     before, after = _completed(before, after, root, options), _completed(after, before, root, options)
     folder = before.folder or after.folder
     if folder and before.ort_root is None:
         raise InputError(folder.root, "does not record its checkout. Name it with --ort_root.")
     warnings: list[str] = []
-    sides = [_side(one, folder, warnings, progress) for one in (before, after)]
-    found = changes.changes_of_tables(*sides) if folder else changes.changes_of_needs(*sides)
-    found += changes.changes_of_kernels(*sides)
+    library = before.manifest or after.manifest
+    sides = [_side(one, folder, library, warnings, progress) for one in (before, after)]
+    has_kernels = all(one.ort_root or one.manifest for one in (before, after))
+    if has_kernels:
+        found = changes.changes_of_tables(*sides) if folder or library else changes.changes_of_needs(*sides)
+        found += changes.changes_of_kernels(*sides)
+    else:
+        found = [one for one in changes.changes_of_needs(*sides) if not library or one.subject is not Subject.TYPE]
     found.sort(key=lambda one: (list(Subject).index(one.subject), not one.came, one.name, one.detail))
-    verdict = _tally(found) + ("" if before.ort_root else "; give --ort_root to compare kernels too")
+    left_out = "types and kernels" if library else "kernels"
+    verdict = _tally(found) + ("" if has_kernels else f"; give --ort_root to compare {left_out} too")
     records = [_record(one) for one in found]
     lines = [_line(record) for record in records]
     return Plan(summary=(*lines, verdict), warnings=tuple(dict.fromkeys(warnings)), facts={"changes": records})
@@ -88,12 +103,15 @@ def render_diff(plan: Plan, report_format: str = "text") -> bytes:
     return encode_lines(lines)
 
 
-def _given(side: StrPath | BuildTarget) -> _Given:
+def _given(side: StrPath | BuildTarget, abi: str | None) -> _Given:
     if isinstance(side, BuildTarget):
         if side.ort_root is None:
             return _Given(side.inputs(), None, side.options)
         return _Given(side.inputs(), side.checkout().root, side.reduction_options())
     path = os.fspath(side)
+    if is_library(path):
+        manifest = only_manifest(path, abi)
+        return _Given([path], options=_options_of(manifest), manifest=manifest)
     if not os.path.isdir(path):
         return _Given([path])
     folder = OrtFolder(path)
@@ -111,6 +129,16 @@ def _given(side: StrPath | BuildTarget) -> _Given:
     return _Given([path])
 
 
+def _options_of(manifest: Manifest) -> Options:
+    """The flags that decided the library's kernels."""
+    return Options(
+        enable_type_reduction="--enable_type_reduction" in manifest.requests,
+        exact_types="--exact_types" in manifest.requests,
+        providers=tuple(sorted({changes.provider_of(one.kernel) for one in manifest.kernels} - {CPU})),
+        target=manifest.target or None,
+    )
+
+
 def _completed(side: _Given, other: _Given, ort_root: str | None, options: Options) -> _Given:
     """A side takes what it lacks from the other, so that like is compared with like. Flags come first."""
     flags = {name: value for name, value in options._asdict().items() if value != getattr(DEFAULTS, name)}
@@ -118,8 +146,13 @@ def _completed(side: _Given, other: _Given, ort_root: str | None, options: Optio
     return side._replace(ort_root=ort_root or side.ort_root or other.ort_root, options=own._replace(**flags))
 
 
-def _side(given: _Given, beside: OrtFolder | None, warnings: list[str], progress: Progress | None) -> Side:
+def _side(
+    given: _Given, beside: OrtFolder | None, library: Manifest | None, warnings: list[str], progress: Progress | None
+) -> Side:
     assert given.options
+    if given.manifest:
+        tables = changes.tables_of_library(given.manifest)
+        return Side(changes.served_by(tables, given.inputs[0]), tables)
     checkout = None if given.ort_root is None else Checkout(given.ort_root)
     typed = given.options._replace(enable_type_reduction=True)
     try:
@@ -136,12 +169,14 @@ def _side(given: _Given, beside: OrtFolder | None, warnings: list[str], progress
     if given.folder:
         texts = {path: content.decode("latin-1") for path, content in given.folder.reduced_files().items()}
     else:
-        texts = _reduced(read, checkout, given.options, beside)
+        texts = _reduced(read, checkout, given.options, beside, library)
     return Side(needs, changes.read_tables(texts, checkout.domains))
 
 
-def _reduced(read: dict[str, Input], checkout: Checkout, options: Options, beside: OrtFolder | None) -> dict[str, str]:
-    """The files that a reduction would make: beside a folder that CMake has configured, in that build."""
+def _reduced(
+    read: dict[str, Input], checkout: Checkout, options: Options, beside: OrtFolder | None, library: Manifest | None
+) -> dict[str, str]:
+    """The files that a reduction would make: beside a library or a folder that CMake has configured, in that build."""
     if not options.enable_type_reduction:
         read = {path: one._replace(needs=_untyped(one.needs)) for path, one in read.items()}
     if beside and os.path.isfile(beside.description) and os.path.isfile(beside.request):
@@ -149,7 +184,9 @@ def _reduced(read: dict[str, Input], checkout: Checkout, options: Options, besid
         if os.path.realpath(request.ort_root) == os.path.realpath(checkout.root):
             return reduce_tables(configured(beside, request._replace(options=options)).select(read)).texts
     registry = Registry(checkout, checkout.select_providers(options.providers))
-    return reduce_tables(selection_for(read, registry, options, largest_kind(options))).texts
+    selection = selection_for(read, registry, options, library.kind if library else largest_kind(options))
+    is_narrowed = library is not None and f"--enable {layout_ops.PASS.name}" in library.requests
+    return reduce_tables(selection.narrowed if is_narrowed else selection).texts
 
 
 def _untyped(needs: Needs) -> Needs:

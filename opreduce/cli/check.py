@@ -4,14 +4,16 @@ import sys
 from opreduce.api.checks import check
 from opreduce.cli.output import add_check_arguments, finish, warn
 from opreduce.cli.progress import progress_bar
-from opreduce.cli.project import project_targets
+from opreduce.cli.project import project_target, project_targets
 from opreduce.cli.reduction_arguments import (
     OR_PROJECT,
     add_kind_argument,
     add_model_arguments,
+    given_options,
     kind_of_build,
     options_of,
 )
+from opreduce.core.errors import InputError
 from opreduce.core.plan import Plan
 from opreduce.ort.models.inputs import Progress
 from opreduce.ort.project.finding import is_project_file
@@ -24,6 +26,7 @@ _SWITCHES = {
     "--exact_types": "the build is reduced with --exact_types",
     "--allow_unknown_ops": "the application registers each op that the checkout lacks",
 }
+_WITH_LIBRARY = ("optimization_level", "allow_unknown_ops", "target")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"the build's config {OR_PROJECT}",
     )
+    about_library = "judge by the manifest in this built library, .aar, .apk, wheel or xcframework, which is not run"
+    add("--library", metavar="FILE", help=about_library)
     add("--ort_root", metavar="DIR", help="judge by this checkout's kernels (default: by the config's text)")
     add_model_arguments(parser, about_types="the build reduces types")
     add("--provider", action="append", default=[], metavar="NAME", help="the build also has this provider, or all")
@@ -50,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with progress_bar() as progress:
-        plan = _plan(args, progress)
+        plan = _plan(args, progress) if args.library is None else _plan_for_library(args, progress)
     if not args.fingerprint:
         return finish(plan, args)
     warn(plan.warnings)
@@ -58,6 +63,23 @@ def run(args: argparse.Namespace) -> int:
         print(finding, file=sys.stderr)
     print(plan.facts["fingerprint"])
     return 1 if plan.findings else 0
+
+
+def _plan_for_library(args: argparse.Namespace, progress: Progress | None) -> Plan:
+    from opreduce.api.library import check_library
+
+    flags = [name for name in ("config", "ort_root", "build_kind", "fingerprint", "provider") if getattr(args, name)]
+    if flags := flags + [name for name in given_options(args) if name not in _WITH_LIBRARY]:
+        raise InputError(f"--{flags[0]}", "does not go with --library, which says how it was built. Remove it.")
+    target = project_target(args, args.models, "the models to check")
+    options = target.options if target else options_of(args)
+    return check_library(
+        target.shipped_models() if target else args.models,
+        args.library,
+        optimization_level=options.optimization_level,
+        allow_unknown_ops=options.allow_unknown_ops,
+        progress=progress,
+    )
 
 
 def _plan(args: argparse.Namespace, progress: Progress | None) -> Plan:

@@ -9,7 +9,7 @@ from opreduce.cli.reduction_arguments import OR_PROJECT, add_model_arguments, op
 
 EXAMPLE = "opreduce diff required_ops.config models/ --ort_root onnxruntime --enable_type_reduction --format markdown"
 
-_SIDE = "a config, a model, a folder of models, a project file or a reduced build folder"
+_SIDE = "a config, a model, a folder of models, a project file, a reduced build folder or a built library"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_model_arguments(parser, about_types="compare the kernels of builds that reduce types")
     add("--provider", action="append", default=[], metavar="NAME", help="also compare this provider's kernels, or all")
+    add("--abi", metavar="NAME", help="the library that is meant, in an archive whose libraries differ")
     add("--format", choices=DIFF_FORMATS, default="text", help="the report (default: text)")
 
 
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if old or new:
         options = options._replace(target=None, providers=())  # the project's targets have taken them in
     with progress_bar() as progress:
-        plan = diff(old or args.old, new or args.new, args.ort_root, options, progress)
+        plan = diff(old or args.old, new or args.new, args.ort_root, options, progress, abi=args.abi)
     warn(plan.warnings)
     emit(render_diff(plan, args.format))
     return 0

@@ -23,8 +23,10 @@ NESTING_LIMIT = 3  # archives within each other, the outermost included
 
 # The first bytes of each kind of library.
 ELF, PE, WASM = (b"\x7fELF",), (b"MZ",), (b"\0asm",)
-MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+UNIVERSAL = b"\xca\xfe\xba\xbe"
+MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", UNIVERSAL)
 STATIC = (b"!<arch>\n", b"!<thin>\n")
+LIBRARY = (*ELF, *PE, *WASM, *MACH_O, *STATIC)
 
 _LIBRARY_NAME = re.compile(r"\.(?:so(?:\.\d+)*|dylib|dll|pyd|wasm|a)$")
 _RUNTIME_NAME = re.compile(r"onnxruntime|^ort[-_.]")
@@ -99,7 +101,7 @@ class _Search:
         # A zip tool that follows links stores a library once for each of its names.
         distinct: dict[tuple[str, bytes], Library] = {}
         for library in found:
-            if library.content.startswith((*ELF, *PE, *WASM, *MACH_O, *STATIC)):
+            if library.content.startswith(LIBRARY):
                 distinct.setdefault((library.abi, library.content), library)
         return sorted(distinct.values())
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from opreduce.core.needs import EVERY_OP, ONNX_DOMAIN, Arg, Need, Needs, Origin, OriginKind
 from opreduce.cpp.tokens import Source
 from opreduce.ort import upstream
-from opreduce.ort.schemas import known_ops, schema_at
+from opreduce.ort.library.manifest import Manifest, Narrowing
+from opreduce.ort.schemas import known_ops, schema_at, versions_of
 from opreduce.ort.tables.kernel import Kernel
 from opreduce.ort.tables.scanner import scan
 from opreduce.ort.tables.type_filter import token_types
@@ -76,11 +77,35 @@ def read_tables(texts: Mapping[str, str], domains: Mapping[str, str]) -> Tables:
     for kernel in (entry.kernel for table in tables for entry in table.entries if entry.kernel):
         kernels.setdefault((domains.get(kernel.domain, kernel.domain), kernel.op), set()).add(kernel)
     code = Source(upstream.OVERRIDES, texts.get(upstream.OVERRIDES, "")).code
+    overrides = [
+        Narrowing(domains.get(domain, domain), op, Arg(direction, int(position)), _names(types))
+        for domain, op, direction, position, types in _SITE.findall(code)
+    ]
+    return _tables(kernels, overrides, _names(",".join(_GLOBAL.findall(code))) or None)
+
+
+def tables_of_library(manifest: Manifest) -> Tables:
+    kernels: dict[Op, set[Kernel]] = {}
+    for kernel in (one.kernel for one in manifest.kernels):
+        kernels.setdefault((manifest.domains[kernel.domain], kernel.op), set()).add(kernel)
+    return _tables(kernels, manifest.overrides, manifest.global_types)
+
+
+def served_by(tables: Tables, source: str) -> Iterator[Need]:
+    """Each version of an op that the kernels serve, without the copies that every build has."""
+    for op, kernels in tables.kernels.items():
+        for kernel in () if op[1].startswith("Memcpy") else kernels:
+            later = (since for since in versions_of(*op) if kernel.last_opset and kernel.covers(since))
+            yield from (Need(*op, since, Origin(source)) for since in (kernel.first_opset, *later))
+
+
+def _tables(
+    kernels: dict[Op, set[Kernel]], overrides: Iterable[Narrowing], everywhere: frozenset[str] | None
+) -> Tables:
     origin = Origin(upstream.OVERRIDES, kind=OriginKind.CONFIG)
     limits: dict[Op, dict[Arg, frozenset[str]]] = {op: {} for op in kernels}
-    for domain, op, direction, position, types in _SITE.findall(code):
-        limits.setdefault((domains.get(domain, domain), op), {})[Arg(direction, int(position))] = _names(types)
-    everywhere = _names(",".join(_GLOBAL.findall(code))) or None
+    for domain, op, arg, types in overrides:
+        limits.setdefault((domain, op), {})[arg] = types
     return Tables(kernels, Needs(Need(*op, None, origin, tuple(limits[op].items()), everywhere) for op in limits))
 
 
@@ -118,9 +143,12 @@ def changes_of_kernels(old: Side, new: Side) -> Iterator[Change]:
     for side, other, came in ((new, old, True), (old, new, False)):
         for op, kernels in side.tables.kernels.items():
             for kernel in kernels - other.tables.kernels.get(op, set()):
-                provider = kernel.provider.removeprefix("k").removesuffix("ExecutionProvider").lower()
-                detail = " ".join((provider, kernel.opsets, *kernel.tokens))
+                detail = " ".join((provider_of(kernel), kernel.opsets, *kernel.tokens))
                 yield _change(Subject.KERNEL, op, detail, came, side.needing(op, kernel))
+
+
+def provider_of(kernel: Kernel) -> str:
+    return kernel.provider.removeprefix("k").removesuffix("ExecutionProvider").lower()
 
 
 def _opset_changes(op: Op, needs: list[Need], others: list[Need], came: bool) -> Iterator[Change]:

@@ -34,8 +34,8 @@ class Lack(NamedTuple):
         need = self.need
         name = f"{need.domain} {need.op} at opset {need.opset}"
         if self.kind is LackKind.KERNEL:
-            return f"this checkout has no kernel for {name}" + (f" with {_types(need)}" if need.types else "")
-        return f"the build would lack {name}" + (f" with {_types(need)}" if self.kind is LackKind.TYPE else "")
+            return f"this checkout has no kernel for {name}" + (f" with {summed_up_types(need)}" if need.types else "")
+        return f"the build would lack {name}" + (f" with {summed_up_types(need)}" if self.kind is LackKind.TYPE else "")
 
 
 class ConfigJudge:
@@ -50,12 +50,16 @@ class ConfigJudge:
 
     def lacks(self, need: Need) -> Iterator[Lack]:
         named = self._by_op.get(_name(need), []) + self._by_op.get((EVERY_OP, EVERY_OP), [])
-        listed = [one for one in named if one.opset is None or _since(need, one.opset) == _since(need, need.opset)]
+        listed = [
+            one
+            for one in named
+            if one.opset is None or since_version(need, one.opset) == since_version(need, need.opset)
+        ]
         if not listed:
             yield Lack(need, LackKind.OPSET if named else LackKind.OP)
             return
         required = frozenset() if self._exact_types else required_types(need.domain, need.op)
-        for single in _singles(need):
+        for single in singles_of(need):
             if not any(_allows(one, single, required) for one in listed):
                 yield Lack(single, LackKind.TYPE)
 
@@ -91,7 +95,7 @@ class BuildJudge:
             yield Lack(need._replace(types=()), LackKind.KERNEL)
             return
         is_kept = any(map(self._is_kept, at_opset))
-        for single in _singles(need):
+        for single in singles_of(need):
             serving = [one for one in self._wanted.serving(single) if not is_saved or self._really_fits(one, single)]
             if not serving:
                 yield Lack(single, LackKind.KERNEL)
@@ -201,7 +205,7 @@ def surplus(config: Needs, needs: Iterable[Need]) -> list[str]:
         if not named:
             if listed.op != "Constant":
                 found[name] = set()
-        elif not any(_since(need, listed.opset) == _since(need, need.opset) for need in named):
+        elif not any(since_version(need, listed.opset) == since_version(need, need.opset) for need in named):
             found[f"{name} at opset {listed.opset}"] = set()
         elif all(need.types for need in named):
             for arg, types in listed.types:
@@ -219,12 +223,12 @@ def _name(need: Need) -> tuple[str, str]:
     return need.domain.lower(), need.op.lower()
 
 
-def _since(need: Need, opset: int | None) -> int | None:
+def since_version(need: Need, opset: int | None) -> int | None:
     schema = None if opset is None else schema_at(need.domain, need.op, opset)
     return schema.since if schema else opset
 
 
-def _singles(need: Need) -> list[Need]:
+def singles_of(need: Need) -> list[Need]:
     """The need with one type for each argument. Arguments that list the same types move together."""
     singles = [need]
     for choice in {types for _, types in need.types if len(types) > 1}:
@@ -239,7 +243,11 @@ def _singles(need: Need) -> list[Need]:
 def _matches_since_version(registration: RegisteredKernel, need: Need) -> bool:
     """The runtime takes an open-ended kernel only for the version of the op that it starts at."""
     kernel = registration.kernel
-    return kernel.last_opset is not None or kernel.first_opset == _since(need, need.opset) or not need.origin.is_certain
+    return (
+        kernel.last_opset is not None
+        or kernel.first_opset == since_version(need, need.opset)
+        or not need.origin.is_certain
+    )
 
 
 def _dropped(
@@ -259,7 +267,7 @@ def _allows(listed: Need, need: Need, required: frozenset[str]) -> bool:
     return all((allowed := listed.types_of(arg)) is None or types <= allowed | free for arg, types in need.types)
 
 
-def _types(need: Need) -> str:
+def summed_up_types(need: Need) -> str:
     by_type: dict[str, list[Arg]] = {}
     for arg, types in need.types:
         by_type.setdefault(" or ".join(sorted(types)), []).append(arg)

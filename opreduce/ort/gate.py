@@ -22,7 +22,7 @@ from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.widening import Widener
 
-_NAMES_WHAT_IT_MAKES = 5  # the first .ort format that does; for older ones, those needs are guesses
+NAMES_WHAT_IT_MAKES = 5  # the first .ort format that does; for older ones, those needs are guesses
 
 
 class Fault(NamedTuple):
@@ -84,7 +84,7 @@ class Gate:
         if self._stated_kind is not BuildKind.BASIC:
             # They keep Transpose for any config, with the types of all its ops.
             at_load = [need for need in needs if not need.origin.is_certain and need.op != "Transpose"]
-            if facts.format_version >= _NAMES_WHAT_IT_MAKES:
+            if facts.format_version >= NAMES_WHAT_IT_MAKES:
                 at_load = [need._replace(origin=need.origin._replace(is_certain=True)) for need in at_load]
             lacks += self._lacks(at_load, self._stated_kind or BuildKind.EXTENDED, is_ort=True)
         return Judgement(lacks)

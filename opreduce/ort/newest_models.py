@@ -36,3 +36,12 @@ def newest_ort_format(registry: Registry) -> int | None:
     checkout, header = registry.checkout, upstream.ORT_FORMAT_HEADER
     found = checkout.has(header) and upstream.ORT_FORMAT_VERSION.search(checkout.text(header))
     return int(found[1]) if found else None
+
+
+def ort_formats(registry: Registry) -> tuple[int, ...]:
+    """Each version of the .ort format that the checkout loads; empty if that is not known."""
+    newest = newest_ort_format(registry)
+    if newest is None:
+        return ()
+    older = upstream.OLDER_ORT_FORMAT.findall(registry.checkout.source(upstream.ORT_FORMAT_HEADER).code)
+    return tuple(sorted({newest, *(newest - int(steps) for steps in older)}))

@@ -39,6 +39,14 @@ KERNEL_MACROS = {
     for tokens, typed in enumerate(("", "TYPED_", "TWO_TYPED_", "THREE_TYPED_"))
     for job in ("CLASS_NAME", "EX")
 }
+# The function that holds a library's manifest. Without it there is none, and CMake's output says so.
+CPU_REGISTRAR = re.compile(r"\bRegisterC(?:PU|pu)Kernels\s*\([^(){};]*\)\s*\{")
+# Around the kernels that only some Arm processors get. Under another name, `check --library` cannot tell for them.
+HALF_KERNELS = "MLAS_F16VEC_INTRINSICS_SUPPORTED"
+# With another name, `check --library` cannot tell for any op.
+CPU_PROVIDER = "kCpuExecutionProvider"
+# In the bytes of a whole runtime. An archive's library that has neither this nor a manifest is passed over.
+SESSION_MARK = b"session.load_model_format"
 # An entry that upstream's script has commented out in place, and the copy that it leaves. Only old releases do that.
 CUT_ENTRY = re.compile(rf"^// [ \t]+{ENTRY_FUNCTION}<", re.MULTILINE)
 CUT_BACKUP_SUFFIX = "~"
@@ -62,8 +70,12 @@ KERNEL_BUILDER = "KernelDefBuilder"
 
 # An op whose site is not found keeps every type. If none is found, `reduce` warns.
 SITE_PREFIX = "ORT_SPECIFY_OP_KERNEL_ARG_"
-TYPE_SITE = re.compile(SITE_PREFIX + r"(?:DEFAULT|SUPPORTED)_TYPE(?:S|_LIST)(_ALL_OPSETS)?\s*(?=\()")
+TYPE_DECLARATION = re.compile(
+    SITE_PREFIX + r"(?P<kind>DEFAULT|SUPPORTED|REQUIRED)_TYPE(?:S|_LIST)(?P<all_opsets>_ALL_OPSETS)?\s*(?=\()"
+)
 TYPE_SITE_OP = re.compile(SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
+# In the builder of a kernel that refuses what an override leaves out. Without it, `check --library` cannot tell.
+ENABLED_TYPES = re.compile("enabled", re.IGNORECASE)
 # A required type that is not found makes `check` stricter.
 REQUIRED_AT_SITE = re.compile(
     SITE_PREFIX + r"REQUIRED_TYPES\w*\(\s*\w+,\s*\w+,\s*(\w+),(?:\s*\d+,)?\s*(Input|Output),\s*(\d+),([^)]*)\)"
@@ -117,6 +129,8 @@ KERNEL_DOCS_FOR_CPU = re.compile(r"^## Operators implemented by CPUExecutionProv
 # Without it, `check` does not compare the format version of an .ort model.
 ORT_FORMAT_HEADER = "onnxruntime/core/flatbuffers/ort_format_version.h"
 ORT_FORMAT_VERSION = re.compile(r"\bkOrtModelVersion = (\d+);")
+# An older version that it loads too. Without it, `check --library` refuses every older one.
+OLDER_ORT_FORMAT = re.compile(r"\bkOrtModelVersion - (\d)\b")
 
 # ---- Build switches
 

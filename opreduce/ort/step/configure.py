@@ -13,6 +13,8 @@ from opreduce.cmake.settings import macro_settings
 from opreduce.core.errors import InputError
 from opreduce.core.plan import Plan
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.library import embedding
+from opreduce.ort.library.manifest import packed
 from opreduce.ort.models.facts import Input
 from opreduce.ort.models.inputs import input_files, read_each
 from opreduce.ort.options import BuildKind, Options
@@ -23,6 +25,7 @@ from opreduce.ort.passes.registry import chosen_passes
 from opreduce.ort.selecting import selection_for
 from opreduce.ort.step.contradictions import refuse_contradictions
 from opreduce.ort.step.folder import OrtFolder
+from opreduce.ort.step.manifest import Describer, Edits, compiled_entries
 from opreduce.ort.step.request import Request, recorded_request, request_edits
 from opreduce.ort.step.sources import Planned, plan_sources
 from opreduce.ort.tables.decide import Selection
@@ -30,9 +33,11 @@ from opreduce.ort.tables.kernel import is_base_macro
 from opreduce.ort.tables.reduce import reduce_tables
 from opreduce.ort.tables.registry import Registry
 from opreduce.ort.targets import target_of
+from opreduce.ort.upstream import CPU_TABLE
 
 # The compiler's own macros tell the processor, however the build names it.
 _PROCESSORS = {"__aarch64__": "arm64", "__arm__": "arm", "__x86_64__": "x64", "__i386__": "x86"}
+_NO_MANIFEST = f"the library gets no manifest, since the function that registers {CPU_TABLE} was not found"
 
 
 def refresh(folder: OrtFolder) -> None:
@@ -81,21 +86,29 @@ def plan_build(folder: OrtFolder) -> Plan:
     build, checkout, options, kept, reason, passes = setup
     selection = setup.select_for(request.inputs)
     tables = reduce_tables(selection)
-    generated = {folder.generated_path(path): text for path, text in tables.texts.items()}
+    holder = embedding.with_place(tables.texts.get(CPU_TABLE, ""))
+    texts = tables.texts | ({CPU_TABLE: holder} if holder else {})
+    generated = {folder.generated_path(path): text for path, text in texts.items()}
     settings = macro_settings(build, upstream.SWITCH_FROM_OPTION, upstream.NOT_DEFINED_IN_CORE)
     _refuse_unreduced_providers(build, folder, generated)
     refuse_contradictions(selection, build, settings)
     commands = list(_table_commands(build, checkout, folder, tables.texts))
 
     if reason:
+        runtime = None
         planned = Planned(Plan(summary=(f"every source file is compiled as it is: {reason}",)), [], step.Compiled())
     else:
         project = Project(build, checkout.root, upstream.OWN_FOLDERS, settings, generated, is_base_macro)
-        planned = plan_sources(Runtime(project, kept, folder.root, selection, options, passes), folder.sources)
+        runtime = Runtime(project, kept, folder.root, selection, options, passes)
+        planned = plan_sources(runtime, folder.sources)
+    describer = Describer(selection, tables.overrides, Edits(runtime, planned.plan.decisions), _target_of(build))
+    entries = compiled_entries(selection, build, folder, settings, _target_of(build))
+    manifest = packed(describer.manifest(entries, build, _kind_of(build), options))
+    edits = (*folder.generated_edits(checkout, texts), *planned.plan.edits)
     plan = Plan(
-        (*folder.generated_edits(checkout, tables.texts), *planned.plan.edits),
+        tuple(embedding.filled_in(edit, manifest) for edit in edits),
         (*tables.decisions, *planned.plan.decisions),
-        (*tables.summary, *planned.plan.summary),
+        (*tables.summary, *planned.plan.summary, f"manifest: {len(manifest):,} bytes" if holder else _NO_MANIFEST),
         (*tables.warnings, *planned.plan.warnings),
         (folder.generated,),
     )

@@ -6,6 +6,7 @@ from opreduce.cmake.folder import BuildFolder
 from opreduce.core.files import read_bytes, source_bytes
 from opreduce.core.plan import Edit
 from opreduce.ort.checkout import Checkout
+from opreduce.ort.library.embedding import without_manifest
 
 PROJECT_INCLUDE = "CMAKE_PROJECT_onnxruntime_INCLUDE"
 
@@ -29,7 +30,10 @@ class OrtFolder(BuildFolder):
         """The tables and overrides that the folder holds now, by their path in the checkout."""
         paths = (os.path.join(parent, name) for parent, _, names in os.walk(self.generated) for name in names)
         sources = sorted(path for path in paths if path.endswith((".cc", ".inc")))
-        return {os.path.relpath(path, self.generated).replace(os.sep, "/"): read_bytes(path) for path in sources}
+        return {
+            os.path.relpath(path, self.generated).replace(os.sep, "/"): without_manifest(read_bytes(path))
+            for path in sources
+        }
 
     def from_present(self, edits: list[Edit]) -> list[Edit]:
         """The edits, for a diff that starts from the folder's files in place of the checkout's."""

@@ -1,21 +1,14 @@
 """The type overrides of untyped kernels, injected between the checkout's markers."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from opreduce.core.errors import InputError
-from opreduce.core.needs import EVERY_OP, Arg, Need
-from opreduce.cpp.tokens import arguments
+from opreduce.core.needs import EVERY_OP, Need
 from opreduce.ort import upstream
 from opreduce.ort.checkout import CPU, Checkout
 from opreduce.ort.tables.borrowers import borrowing_ops
 from opreduce.ort.tables.decide import Selection
-
-
-class Site(NamedTuple):
-    domain: str  # the constant
-    op: str
-    arg: Arg
+from opreduce.ort.tables.type_sites import Site, declarations_in
 
 
 class Override(NamedTuple):
@@ -38,7 +31,8 @@ def overrides(selection: Selection) -> list[Override]:
     if all(need.allowed is not None for need in needs):
         found = [Override(None, frozenset().union(*(need.allowed or () for need in needs)))]
     else:
-        wanted = ((site, _types_at(selection, site, path)) for site, path in sorted(_sites(selection).items()))
+        sites = sites_of(checkout, {need.op for need in needs if need.limits_types})
+        wanted = ((site, _types_at(selection, site, path)) for site, path in sorted(sites.items()))
         found = [Override(site, types) for site, types in wanted if types is not None]
     # A type from a later release would not compile.
     return [Override(site, types & checkout.types) for site, types in found if types & checkout.types]
@@ -54,24 +48,16 @@ def inject(checkout: Checkout, found: list[Override]) -> str:
     return text[: match.start(2)] + "".join(override.code + match[1] for override in found) + text[match.end(2) :]
 
 
-def _sites(selection: Selection) -> dict[Site, str]:
-    """The sites of the needed ops, each with its file."""
-    checkout, ops = selection.registry.checkout, {need.op for need in selection.needs if need.limits_types}
+def sites_of(checkout: Checkout, ops: set[str]) -> dict[Site, str]:
+    """The sites in the files that have one of these ops, each with its file."""
     return {
-        site: path
+        one.site: path
         for path in checkout.provider_files(CPU)
         if path.endswith(".cc") and upstream.SITE_PREFIX in checkout.text(path)
         if EVERY_OP in ops or not ops.isdisjoint(upstream.TYPE_SITE_OP.findall(checkout.text(path)))
-        for site in _sites_in(checkout.source(path).code)
+        for one in declarations_in(checkout.source(path).code)
+        if not one.is_required
     }
-
-
-def _sites_in(code: str) -> Iterator[Site]:
-    for match in upstream.TYPE_SITE.finditer(code):
-        values, _ = arguments(code, match.end()) or ([], 0)
-        direction, position, *_ = *values[3 if match[1] else 4 :], "", ""
-        if direction in ("Input", "Output") and position.isdecimal():
-            yield Site(values[1], values[2], Arg("Input" if direction == "Input" else "Output", int(position)))
 
 
 def _types_at(selection: Selection, site: Site, path: str) -> frozenset[str] | None:

@@ -1,0 +1,1 @@
+"""What a built library says about itself, and which models it runs."""
