@@ -25,6 +25,7 @@ from opreduce.ort.config.extensions import extensions_config
 from opreduce.ort.config.parser import CONFIG
 from opreduce.ort.models.inputs import read_needs
 from opreduce.ort.step.folder import PROJECT_INCLUDE, OrtFolder
+from opreduce.ort.step.retried import retry_builds_of
 from opreduce.ort.targets import target_of
 
 FLAGS = "OPREDUCE_FLAGS"
@@ -34,6 +35,8 @@ def reducer(build_py: str, build_args: argparse.Namespace, cmake_defines: list[s
     """A stand-in for `reduce_ops`, which also adds our CMake file to the definitions that build.py passes on."""
     root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(build_py))))
     users_input = getattr(build_args, upstream.CONFIG_ARGUMENT, None)  # before `_with_extensions` replaces it
+    if getattr(build_args, "build", False):
+        retry_builds_of(sys._getframe(1).f_globals)  # scripts that are hooked already do not pass their globals
 
     def reduce_ops(
         config_path: str,

@@ -29,6 +29,8 @@ _QUIET = (
     + "#endif\n"
 )
 _END_OF_QUIET = "\n\n#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#endif\n"
+# MSVC reports an unused function at the end of the file, so nothing turns these on again.
+_QUIET_MSVC = _QUIET.replace("__GNUC__", "__clang__") + "#pragma warning(disable : 4100 4101 4189 4505 5245 5264)\n"
 
 
 class Copies:
@@ -53,8 +55,9 @@ class Copies:
             if not source.text:  # the build has yet to make it, so only something can be put before it
                 source = Source(path, f"#include {include_name(path)}\n")
             text = rewritten(source, [*self.changes.get(path, ()), *self._includes(self._sources[path])])
-            is_cut = path in self.changes and path in self._analysis.target_of
-            yield self.path_of(path), _QUIET + text + _END_OF_QUIET if is_cut else text
+            if path in self.changes and path in self._analysis.target_of:
+                text = _QUIET + text + _END_OF_QUIET if self._analysis.build.toolchain.is_gnu else _QUIET_MSVC + text
+            yield self.path_of(path), text
 
     def _including_changed_headers(self, compiled: list[File]) -> list[File]:
         analysis, files = self._analysis, self._analysis.program.files

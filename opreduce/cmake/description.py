@@ -6,18 +6,22 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from opreduce.cmake.toolchain import ELF, MSVC, WASM, toolchain_of, why_no_launchers
 from opreduce.core.closure import closure
 from opreduce.core.files import read_bytes
 from opreduce.cpp.program import CXX_SUFFIXES
 
-GC_SECTIONS = "--gc-sections"
 HEADER_SUFFIXES = (".h", ".hpp", ".inc", ".inl")
 
 _NAME = re.compile(r"[\w.+-]+")
 _PLAIN_DEFINITION = re.compile(r"(?:-D)?(\w+)(?:=(.*))?")
 _FLAG_DEFINITION = re.compile(r"(?<![^\s;])-D(\w+(?:=[^\s;]*)?)")
 _UNDEFINITION = re.compile(r"(?<!\w)-U[\s;]*(\w+)")
+_SLASHED_DEFINITION = re.compile(r"(?<![^\s;:])/(?=[DU])")
+_NO_UNDEFINED = re.compile(r"--no-undefined(?![\w-])|-z[ ,]?defs")
 _WRAPPER = re.compile(r"\$<BUILD_INTERFACE:|>+$")
+_SOURCE_SUFFIXES = (*CXX_SUFFIXES, ".c", ".s", ".asm", ".m", ".mm", ".cu")
+_FOLDERS = ("CMAKE_CURRENT_SOURCE_DIR", "SOURCE_DIR", "BINARY_DIR")
 _LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 _ARCHIVED = ("STATIC_LIBRARY", "OBJECT_LIBRARY")
 
@@ -26,6 +30,10 @@ def plain_folders(listed: Iterable[str]) -> list[str]:
     """Those that exist, without the generator expression around a folder that serves the build alone."""
     folders = dict.fromkeys(os.path.normpath(_WRAPPER.sub("", folder)) for folder in listed)
     return [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)]
+
+
+def is_on(value: str) -> bool:
+    return value.upper() not in ("", "0", "OFF", "NO", "FALSE", "N")
 
 
 class Target:
@@ -47,7 +55,7 @@ class Target:
         return self.properties["TYPE"] in _ARCHIVED
 
     def is_generated(self, path: str) -> bool:
-        return path.startswith(os.path.join(os.path.normpath(self.properties["BINARY_DIR"]), ""))
+        return path.startswith(os.path.join(self.properties["BINARY_DIR"], ""))
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -57,7 +65,7 @@ class Target:
 
     @cached_property
     def sources(self) -> list[str]:
-        return [path for path in self.files if path.lower().endswith((*CXX_SUFFIXES, ".c", ".s", ".asm", ".mm", ".cu"))]
+        return [path for path in self.files if path.lower().endswith(_SOURCE_SUFFIXES)]
 
 
 class Build:
@@ -70,6 +78,8 @@ class Build:
         self._linked: dict[Target, list[Target]] = {}
         for line in os.fsdecode(read_bytes(path)).splitlines():
             name, key, value = (*line.split("\t", 2), "", "")[:3]
+            if key in _FOLDERS:
+                value = os.path.normpath(value)  # CMake writes forward slashes on Windows too
             if not name:
                 self.variables[key] = value
                 continue
@@ -82,6 +92,8 @@ class Build:
                 target.properties[key] += ";" + value
             else:
                 target.properties[key] = value
+        self.toolchain = toolchain_of(self.variables)
+        self.why_no_launchers = why_no_launchers(self.variables)
 
     @cached_property
     def own(self) -> list[Target]:
@@ -118,7 +130,14 @@ class Build:
 
     @cached_property
     def compile_flags(self) -> str:
-        return " ".join(value for name, value in self.variables.items() if name.startswith("CMAKE_CXX_FLAGS"))
+        """Those that every configuration has."""
+        first, *others = (flags.split() for flags in self._configurations_flags)
+        shared = (flag for flag in first if all(flag in other for other in others))
+        return " ".join((self.variables["CMAKE_CXX_FLAGS"], *shared))
+
+    @cached_property
+    def _configurations_flags(self) -> list[str]:
+        return [value for name, value in self.variables.items() if name.startswith("CMAKE_CXX_FLAGS_")] or [""]
 
     @cached_property
     def library(self) -> Target | None:
@@ -127,22 +146,42 @@ class Build:
 
     @property
     def is_emscripten(self) -> bool:
-        return self.variables["CMAKE_SYSTEM_NAME"] == "Emscripten"
+        return self.toolchain is WASM
+
+    @property
+    def framework(self) -> Target | None:
+        """The library, if it is an Apple framework. A static one is then made of all its objects, after its link."""
+        return self.library if self.library and is_on(self.library.properties["FRAMEWORK"]) else None
 
     def collects_garbage(self, product: Target) -> bool:
-        """Whether the product's linker drops the sections that nothing uses."""
-        return self.is_emscripten or GC_SECTIONS in self.link_flags(product)
+        """Whether the product's linker drops the code that nothing uses, and asks for nothing that it calls."""
+        option = self.toolchain.drop_unused
+        return self.is_emscripten or bool(option and option in self.link_flags(product))
 
     @property
     def drops_unused_sections(self) -> bool:
         """Whether the shared library does, and no other product refuses to."""
-        by_function = self.is_emscripten or all(
+        by_function = self.toolchain is not ELF or all(
             flag in self.compile_flags or flag in target.listed("COMPILE_OPTIONS")
             for target in self.core
             for flag in ("-ffunction-sections", "-fdata-sections")
         )
-        refused = any("--no-gc-sections" in self.link_flags(product) for product in self.products)
+        refused = self.framework or any("--no-gc-sections" in self.link_flags(product) for product in self.products)
         return by_function and not refused and bool(self.library and self.collects_garbage(self.library))
+
+    def is_strict(self, product: Target) -> bool:
+        """Whether the product's link fails for a missing symbol."""
+        flags = self.link_flags(product)
+        if self.toolchain is ELF:
+            return product.properties["TYPE"] == "EXECUTABLE" or bool(_NO_UNDEFINED.search(flags))
+        return not self.toolchain.lenient_flags.search(flags)
+
+    @cached_property
+    def unchecked(self) -> list[Target]:
+        """The linked targets that could lack a symbol without anything noticing."""
+        if self.toolchain.strict_flags and not self.why_no_launchers:
+            return []
+        return [target for target in self.targets.values() if target.is_linked and not self.is_strict(target)]
 
     def link_flags(self, product: Target) -> str:
         kind = product.properties["TYPE"].partition("_")[0].replace("EXECUTABLE", "EXE")
@@ -153,9 +192,8 @@ class Build:
         """Whether a product may take every object of the library, and not only those that it refers to."""
         whole = re.compile(r"whole.?archive|force_load|all_load", re.IGNORECASE)
         users = (product for product in self.products if library in self.linked_by(product))
-        return library.properties["TYPE"] == "OBJECT_LIBRARY" or any(
-            whole.search(self.link_flags(one)) for one in users
-        )
+        is_whole = self.framework is not None or library.properties["TYPE"] == "OBJECT_LIBRARY"
+        return is_whole or any(whole.search(self.link_flags(one)) for one in users)
 
     @cached_property
     def include_folders(self) -> list[str]:
@@ -173,7 +211,7 @@ class Build:
     def definitions_of(self, target: Target) -> dict[str, str]:
         """Without any macro that a flag undefines somewhere."""
         listed = target.listed("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS")
-        listed += _FLAG_DEFINITION.findall(f"{self.compile_flags} {target.properties['COMPILE_OPTIONS']}")
+        listed += _FLAG_DEFINITION.findall(self._dashed(self.compile_flags, target.properties["COMPILE_OPTIONS"]))
         found = {match[1]: match[2] or "1" for match in map(_PLAIN_DEFINITION.fullmatch, listed) if match}
         return {name: value for name, value in found.items() if name not in self._undefined}
 
@@ -188,11 +226,15 @@ class Build:
 
     @cached_property
     def _every_flag(self) -> str:
-        texts = [self.compile_flags]
+        texts = [self.compile_flags, *self._configurations_flags]
         for target in self.targets.values():
             texts += target.listed("INTERFACE_COMPILE_DEFINITIONS", "INTERFACE_COMPILE_OPTIONS")
         linked = {one for product in self.products for one in self.linked_by(product)}
         for target in (*self.core, *linked.intersection(self.own)):
             texts += target.listed("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS", "COMPILE_OPTIONS", "COMPILE_FLAGS")
             texts += target.source_settings.values()
-        return " ".join(texts)
+        return self._dashed(*texts)
+
+    def _dashed(self, *flags: str) -> str:
+        """With MSVC's /D and /U spelt as the other compilers do."""
+        return _SLASHED_DEFINITION.sub("-", " ".join(flags)) if self.toolchain is MSVC else " ".join(flags)

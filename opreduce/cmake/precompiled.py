@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from opreduce.cmake.analysis import Analysis
-from opreduce.cmake.description import Build, Target
+from opreduce.cmake.description import Build, Target, is_on
 from opreduce.cmake.units import Unit, has_own_flags, only_includes_first
 from opreduce.cpp.file import File
 from opreduce.cpp.program import CXX_SUFFIXES
@@ -24,12 +24,14 @@ class Precompiled(NamedTuple):
 
 
 def reason_to_skip(build: Build) -> str:
+    if build.why_no_launchers or not build.toolchain.is_gnu or ";" in build.variables["CMAKE_OSX_ARCHITECTURES"]:
+        return ", since a compile that they broke could not be repaired"
     launchers = [target.properties["CXX_COMPILER_LAUNCHER"] for target in build.core]
     launchers += (build.variables["RULE_LAUNCH_COMPILE"], os.path.realpath(build.variables["CMAKE_CXX_COMPILER"]))
     if _COMPILER_CACHE.search(" ".join(launchers)):
         return ", since they would defeat the compiler's cache"
-    is_off = build.variables["CMAKE_DISABLE_PRECOMPILE_HEADERS"].upper() in ("", "0", "OFF", "NO", "FALSE", "N")
-    return "" if is_off else ", since CMAKE_DISABLE_PRECOMPILE_HEADERS is on"
+    is_disabled = is_on(build.variables["CMAKE_DISABLE_PRECOMPILE_HEADERS"])
+    return ", since CMAKE_DISABLE_PRECOMPILE_HEADERS is on" if is_disabled else ""
 
 
 def choose(analysis: Analysis, units: list[Unit]) -> list[Precompiled]:

@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from opreduce.cmake.scripts.link import UNNAMED
 from opreduce.cpp.tokens import WORD
 
 # How often a symbol has been missed when each step is taken. At the first time, its definition goes back.
 _WHOLE_FILES, _ALL_THIRD_PARTY, _EVERYTHING = 2, 3, 4
 _ROUND_LIMIT = 10
 
-_NOT_OF_THE_NAME = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]|^.* (?:for|to) |@.*")
+_NOT_OF_THE_NAME = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]|^.* (?:for|to) |@.*|__declspec\(\w+\) |::`.*")
 _OPERATOR = re.compile(r"\boperator\b.*")
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _MANGLED_LENGTH = re.compile(r"[1-9]\d*")
@@ -38,8 +39,13 @@ class Kept(NamedTuple):
 
 
 def kept_for(rounds: list[list[str]], requested: tuple[str, ...] = ()) -> Kept:
-    """`rounds` has the symbols that each failed link missed. `requested` has the user's own symbols and files."""
-    misses = Counter(symbol for missing in rounds for symbol in missing)
+    """`rounds` has what each failed build blamed: missing symbols, or the whole paths of files that did not compile.
+
+    `requested` has the user's own symbols and files.
+    """
+    blamed = [name for names in rounds for name in names]
+    misses = Counter(name for name in blamed if not os.path.isabs(name))
+    requested += tuple(filter(os.path.isabs, blamed))
     most = max(misses.values(), default=0)
     files = tuple(name.replace("\\", "/") for name in requested if is_file_name(name))
     names = [name for name in requested if not is_file_name(name)]
@@ -48,7 +54,7 @@ def kept_for(rounds: list[list[str]], requested: tuple[str, ...] = ()) -> Kept:
         files_defining=tuple(parse_symbol(symbol) for symbol, count in misses.items() if count >= _WHOLE_FILES),
         files=files,
         third_party=most >= _ALL_THIRD_PARTY,
-        everything=most >= _EVERYTHING or len(rounds) >= _ROUND_LIMIT,
+        everything=most >= _EVERYTHING or UNNAMED in misses or len(rounds) >= _ROUND_LIMIT,
     )
 
 

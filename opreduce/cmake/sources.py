@@ -26,6 +26,19 @@ STEPS = (THIRD_PARTY, MERGING, PRECOMPILED)
 _LEFT_OUT = "left out"
 
 
+def _steps_not_taken(analysis: Analysis, skipped: Collection[str]) -> dict[str, str]:
+    """For each step, the words that follow "skipped"; none if it is taken."""
+    build = analysis.build
+    reasons = {THIRD_PARTY: "", MERGING: "", PRECOMPILED: precompiled.reason_to_skip(build)}
+    if analysis.kept.third_party:
+        reasons[THIRD_PARTY] = " after a failed link"
+    elif users := [one.name for one in build.unchecked if len(build.linked_by(one)) > 1]:
+        reasons[THIRD_PARTY] = f", since the link of {users[0]} would not fail for a missing symbol"
+    if build.why_no_launchers or not build.toolchain.joins_objects:
+        reasons[MERGING] = ", since a compile that it broke could not be repaired"
+    return reasons | dict.fromkeys(skipped, " on request")
+
+
 class Sources:
     """`skipped` names the steps not to take. Only files with the same `kind_of`, other than None, are merged."""
 
@@ -38,8 +51,9 @@ class Sources:
         kind_of: Callable[[File], str | None] = lambda file: "",
         has_third_party: bool = True,
     ) -> None:
-        self._analysis, self._build, self._skipped, self._kind_of = analysis, analysis.build, skipped, kind_of
+        self._analysis, self._build, self._kind_of = analysis, analysis.build, kind_of
         self._third_party, self._edits = ThirdParty(analysis), Edits(folder)
+        self._why_not = _steps_not_taken(analysis, skipped)
         self.decisions: list[Decision] = []
         self.summary: list[str] = []
 
@@ -56,9 +70,9 @@ class Sources:
             self._plan_third_party()
         self._note_merged()
         edited = self._edits.targets
-        self._edits.call(
-            "opreduce_repair_compiles", *(name for name, one in self._build.targets.items() if one in edited)
-        )
+        if not self._build.why_no_launchers:
+            names = (name for name, one in self._build.targets.items() if one in edited)
+            self._edits.call("opreduce_repair_compiles", *names)
         links = products.link_commands(self._build, edited, has_dead_references=not analysis.whole_files)
         self.commands = [*self._edits.commands, *links]
 
@@ -71,7 +85,8 @@ class Sources:
         edited = dict.fromkeys(self._edits.left_out, _LEFT_OUT)
         for path in self._copies.changes:
             edited[path] = digest(source_bytes(self._edits.texts[self._copies.path_of(path)]))
-        return Compiled(self._edits.stands_for, tuple(f"{one.owner.name}.dir" for one in self._headers), edited)
+        folders = tuple(f"{one.owner.name}.dir" for one in self._headers)
+        return Compiled(self._edits.stands_for, folders, edited, is_as_it_was=False)
 
     def source_decisions(self, name_of: Callable[[Item], str] = str) -> list[tuple[File, Decision]]:
         """For each source file, a chain of uses that keeps it."""
@@ -96,7 +111,7 @@ class Sources:
 
         def kind_of(file: File) -> str | None:
             is_plain = analysis.can_rewrite(file) and not has_own_flags(target, file.path)
-            if MERGING in self._skipped or target.properties["UNITY_BUILD"] or not is_plain:
+            if self._why_not[MERGING] or target.properties["UNITY_BUILD"] or not is_plain:
                 return None
             kind = self._kind_of(file)
             # A merged file is linked whenever one of the others is, and its start-up code would then run.
@@ -120,10 +135,10 @@ class Sources:
             names = ", ".join(os.path.basename(original) for _, original in members)
             self.decisions.append(Decision(self._analysis.relative(path), True, names, facts={"kind": "merged"}))
         done = f"{sum(map(len, merged.values()))} files in {len(merged)} units" if merged else "matched nothing"
-        self.summary.append(f"{MERGING}: {'skipped on request' if MERGING in self._skipped else done}")
+        self.summary.append(f"{MERGING}: {'skipped' + self._why_not[MERGING] if self._why_not[MERGING] else done}")
 
     def _choose_precompiled(self, units: list[Unit]) -> list[precompiled.Precompiled]:
-        reason = " on request" if PRECOMPILED in self._skipped else precompiled.reason_to_skip(self._build)
+        reason = self._why_not[PRECOMPILED]
         chosen = [] if reason else precompiled.choose(self._analysis, units)
         names = ", ".join(os.path.basename(one.header.path) for one in chosen) or "matched nothing"
         self.summary.append(f"{PRECOMPILED}: {'skipped' + reason if reason else names}")
@@ -153,9 +168,10 @@ class Sources:
             edits.targets.add(unit.target)
 
     def _plan_third_party(self) -> None:
-        is_skipped = THIRD_PARTY in self._skipped or self._analysis.kept.third_party
-        unused = {} if is_skipped else self._third_party.unused()
-        repeated = {} if is_skipped else self._third_party.repeated()
+        reason = self._why_not[THIRD_PARTY]
+        unused = {} if reason else self._third_party.unused()
+        # The stand-in must wait for the generated file, which Visual Studio and Xcode cannot be told.
+        repeated = {} if reason or self._build.why_no_launchers else self._third_party.repeated()
         compiled = {}
         for library in self._third_party.libraries:
             self._leave_out_of(library, unused.get(library, []), "no kept code uses it")
@@ -163,12 +179,11 @@ class Sources:
         for target in self._build.targets.values():
             if target not in self._build.core:
                 self._plan_stand_ins(target, compiled.get(target, target.sources), repeated.get(target, []))
-        for family in () if is_skipped or MERGING in self._skipped else families(self._analysis, compiled):
+        for family in () if reason or self._why_not[MERGING] else families(self._analysis, compiled):
             self._merge_family(family)
         count = sum(map(len, (*unused.values(), *repeated.values())))
         done = f"{count} source files left out" if count else "matched nothing"
-        why = "on request" if THIRD_PARTY in self._skipped else "after a failed link"
-        self.summary.append(f"{THIRD_PARTY}: {'skipped ' + why if is_skipped else done}")
+        self.summary.append(f"{THIRD_PARTY}: {'skipped' + reason if reason else done}")
 
     def _leave_out_of(self, library: Target, paths: list[str], reason: str) -> None:
         self._edits.leave_out(library, paths)

@@ -6,7 +6,7 @@ function(opreduce_describe_target target directory)
   foreach(property TYPE SOURCE_DIR BINARY_DIR SOURCES INCLUDE_DIRECTORIES INTERFACE_INCLUDE_DIRECTORIES
           COMPILE_DEFINITIONS INTERFACE_COMPILE_DEFINITIONS COMPILE_OPTIONS INTERFACE_COMPILE_OPTIONS COMPILE_FLAGS
           LINK_LIBRARIES INTERFACE_LINK_LIBRARIES LINK_OPTIONS INTERFACE_LINK_OPTIONS LINK_FLAGS PRECOMPILE_HEADERS
-          UNITY_BUILD CXX_COMPILER_LAUNCHER)
+          UNITY_BUILD CXX_COMPILER_LAUNCHER FRAMEWORK)
     get_property(value TARGET "${target}" PROPERTY ${property})
     if(NOT "${value}" STREQUAL "")
       string(REPLACE "\n" " " value "${value}")
@@ -58,7 +58,7 @@ function(opreduce_predefined_macros result)
     list(PREPEND flags "--target=${CMAKE_CXX_COMPILER_TARGET}")
   endif()
   file(WRITE "${opreduce_local}/probe.cc" "")
-  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" ${flags} -dM -E "${opreduce_local}/probe.cc"
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" ${flags} ${ARGN} -dM -E "${opreduce_local}/probe.cc"
                   OUTPUT_VARIABLE predefined ERROR_QUIET)
   string(REGEX MATCHALL "#define [A-Za-z0-9_]+" predefined "${predefined}")
   list(SORT predefined)
@@ -66,18 +66,49 @@ function(opreduce_predefined_macros result)
   set(${result} "${predefined}" PARENT_SCOPE)
 endfunction()
 
+# Sets PREDEFINED to the macros that every architecture of the build has, and PREDEFINED_FOR_SOME to those of any.
+function(opreduce_macros_of_architectures)
+  set(architectures ${CMAKE_OSX_ARCHITECTURES} ${CMAKE_XCODE_ATTRIBUTE_ARCHS})
+  if(XCODE AND NOT architectures)
+    set(architectures arm64 x86_64)  # Xcode chooses at the build
+  endif()
+  if(NOT APPLE OR NOT architectures)
+    opreduce_predefined_macros(names)
+    set(PREDEFINED "${names}" PARENT_SCOPE)
+    return()
+  endif()
+  set(of_some "")
+  foreach(architecture IN LISTS architectures)
+    opreduce_predefined_macros(names_${architecture} -arch ${architecture})
+    list(APPEND of_some ${names_${architecture}})
+  endforeach()
+  list(REMOVE_DUPLICATES of_some)
+  set(of_all "${of_some}")
+  foreach(architecture IN LISTS architectures)
+    set(lacking "${of_some}")
+    list(REMOVE_ITEM lacking "" ${names_${architecture}})
+    list(REMOVE_ITEM of_all "" ${lacking})
+  endforeach()
+  set(PREDEFINED "${of_all}" PARENT_SCOPE)
+  set(PREDEFINED_FOR_SOME "${of_some}" PARENT_SCOPE)
+endfunction()
+
 function(opreduce_describe_build)
-  if(CMAKE_CXX_COMPILER_ID MATCHES "^(GNU|Clang)$" AND NOT MSVC)
-    opreduce_predefined_macros(PREDEFINED)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "^(GNU|Clang|AppleClang)$" AND NOT CMAKE_CXX_SIMULATE_ID STREQUAL "MSVC")
+    opreduce_macros_of_architectures()
   endif()
   get_property(RULE_LAUNCH_COMPILE DIRECTORY PROPERTY RULE_LAUNCH_COMPILE)
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(opreduce_is_retried "$ENV{OPREDUCE_RETRIED}")
+  set(configurations_flags ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
+  list(TRANSFORM configurations_flags TOUPPER)
+  list(TRANSFORM configurations_flags PREPEND CMAKE_CXX_FLAGS_)
   set(text "")
-  foreach(name CMAKE_CURRENT_SOURCE_DIR CMAKE_SYSTEM_NAME CMAKE_SYSTEM_PROCESSOR CMAKE_CXX_COMPILER
+  foreach(name CMAKE_CURRENT_SOURCE_DIR CMAKE_SYSTEM_NAME CMAKE_SYSTEM_PROCESSOR CMAKE_HOST_WIN32 CMAKE_CXX_COMPILER
           CMAKE_CXX_COMPILER_ID CMAKE_CXX_SIMULATE_ID CMAKE_COMMAND CMAKE_VERSION CMAKE_GENERATOR
           CMAKE_INTERMEDIATE_DIR_STRATEGY CMAKE_CONFIGURATION_TYPES CMAKE_DISABLE_PRECOMPILE_HEADERS CMAKE_CXX_FLAGS
-          CMAKE_CXX_FLAGS_${type} CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS
-          PREDEFINED RULE_LAUNCH_COMPILE opreduce_digest ${opreduce_described_variables})
+          ${configurations_flags} CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS
+          CMAKE_OSX_ARCHITECTURES PREDEFINED PREDEFINED_FOR_SOME RULE_LAUNCH_COMPILE opreduce_is_retried
+          opreduce_digest ${opreduce_described_variables})
     string(REPLACE "\n" " " value "${${name}}")
     string(APPEND text "\t${name}\t${value}\n")
   endforeach()
@@ -174,6 +205,15 @@ function(opreduce_launch target property rule script)
                ${opreduce_bare_python} "${opreduce_local}/sources/${script}" "${opreduce_local}" ${ARGN} ${launcher})
 endfunction()
 
+# For MSVC's linker. CMake runs the other kind of launcher inside a wrapper of its own, which hides what it prints.
+function(opreduce_launch_rule target rule script)
+  get_property(outer TARGET "${target}" PROPERTY ${rule})
+  list(JOIN opreduce_bare_python "\" \"" python)
+  list(JOIN ARGN " " words)
+  set_property(TARGET "${target}" PROPERTY ${rule}
+               "\"${python}\" \"${opreduce_local}/sources/${script}\" \"${opreduce_local}\" ${words} ${outer}")
+endfunction()
+
 function(opreduce_repair_compiles)
   foreach(target IN LISTS ARGN)
     opreduce_launch("${target}" CXX_COMPILER_LAUNCHER RULE_LAUNCH_COMPILE compile.py)
@@ -181,9 +221,24 @@ function(opreduce_repair_compiles)
 endfunction()
 
 function(opreduce_repair_link target check)
-  foreach(language C CXX)
-    opreduce_launch("${target}" ${language}_LINKER_LAUNCHER RULE_LAUNCH_LINK link.py "${target}" ${check})
-  endforeach()
+  set(name "${target}")
+  if(CMAKE_GENERATOR STREQUAL "Ninja Multi-Config")
+    string(APPEND name ":$<CONFIG>")
+  endif()
+  if(MSVC AND NOT "${opreduce_bare_python}${opreduce_local}" MATCHES "[$`\"<\\]")  # a rule cannot quote these
+    opreduce_launch_rule("${target}" RULE_LAUNCH_LINK link.py "${name}" ${check})
+  else()
+    foreach(language C CXX)
+      opreduce_launch("${target}" ${language}_LINKER_LAUNCHER RULE_LAUNCH_LINK link.py "${name}" ${check})
+    endforeach()
+  endif()
+endfunction()
+
+# The other arguments are its only link options.
+function(opreduce_add_whole_probe target source)
+  add_library("${target}" MODULE "${source}")
+  set_target_properties("${target}" PROPERTIES LINK_OPTIONS "${ARGN}" XCODE_ATTRIBUTE_DEAD_CODE_STRIPPING NO
+                        XCODE_ATTRIBUTE_CODE_SIGNING_ALLOWED NO)
 endfunction()
 
 # Each build first checks that what the reduction read is unchanged.

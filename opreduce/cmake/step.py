@@ -2,25 +2,24 @@
 
 import json
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from opreduce.cmake import cache, script, scripts
+from opreduce.cmake import cache, products, script, scripts
 from opreduce.cmake.description import Build
 from opreduce.cmake.folder import BuildFolder
 from opreduce.cmake.scripts.fresh import digest
 from opreduce.cmake.scripts.link import NESTED
+from opreduce.cmake.toolchain import UNKNOWN
 from opreduce.core.files import read_bytes, recording
 from opreduce.core.plan import Edit, Plan
 from opreduce.core.writer import set_times, write
 from opreduce.reports import render
 
+WITHOUT_REPAIR = "without_repair"  # the request to edit the sources of a build that nothing repairs
+
 _REPORT = "report.json"
 _SCRIPTS = ("compile.py", "link.py", "fresh.py")
-_IMPORTS_THE_MISSING = re.compile(
-    r"ERROR_ON_UNDEFINED_SYMBOLS=0|(?:MAIN|SIDE)_MODULE|LINKABLE|RELOCATABLE|--(?:allow|import)-undefined|--unresolved"
-)
 
 
 class Compiled(NamedTuple):
@@ -30,22 +29,38 @@ class Compiled(NamedTuple):
     precompiled: tuple[str, ...] = ()  # the object folders of the libraries that got a precompiled header
     edited: Mapping[str, str] = {}  # each file that is not compiled as it is, with a digest of what is
     gave_up: bool = False  # the missing symbols are not the edits' doing
+    is_as_it_was: bool = True  # only the tables are reduced
 
 
-def reason_to_skip(build: Build) -> str:
+def reason_to_skip(build: Build, enabled: Collection[str] = ()) -> str:
     """Why the sources of this build must be compiled as they are; empty if nothing speaks against a change."""
-    system, compiler = build.variables["CMAKE_SYSTEM_NAME"], build.variables["CMAKE_CXX_COMPILER_ID"]
-    if system not in ("Linux", "Android", "Emscripten"):
-        return f"a failed build cannot be repaired on {system}"
-    if build.is_emscripten and any(_IMPORTS_THE_MISSING.search(build.link_flags(one)) for one in build.products):
-        return "the link would not fail for a missing symbol"
-    if not build.variables["PREDEFINED"] or build.variables["CMAKE_CXX_SIMULATE_ID"] == "MSVC":
-        return f"a failed build cannot be repaired with the compiler {compiler}"
-    if build.variables["CMAKE_CONFIGURATION_TYPES"]:
-        return "the flags of a multi-configuration generator are not known before the build"
-    if build.variables["CMAKE_VERSION"].startswith(("3.19.", "3.20.")):
-        return "repairing a failed link needs CMake 3.21"
+    if build.toolchain is UNKNOWN:
+        return f"a failed build cannot be repaired on {build.variables['CMAKE_SYSTEM_NAME']}"
+    if build.toolchain.is_gnu and not build.variables["PREDEFINED"]:
+        return f"a failed build cannot be repaired with the compiler {build.variables['CMAKE_CXX_COMPILER_ID']}"
+    if unchecked := [product.name for product in build.products if product in build.unchecked]:
+        return f"the link would not fail for a missing symbol in {unchecked[0]}"
+    if build.framework and "-macabi" in build.compile_flags:
+        return "a Mac Catalyst framework would also take the objects that an earlier plan left behind"
+    if build.toolchain.take_whole and (build.framework or not build.library) and not products.can_probe(build):
+        return "CMAKE_MODULE_LINKER_FLAGS would hide a symbol that the static library lacks"
+    if build.why_no_launchers and not _is_retried(build) and WITHOUT_REPAIR not in enabled:
+        ways = f"Configure and build in one run of a hooked build.py, or pass --enable {WITHOUT_REPAIR}."
+        return f"a failed build cannot be repaired {build.why_no_launchers}. {ways}"
     return "" if build.core else "this project has none of the runtime's libraries"
+
+
+def repair_summary(build: Build) -> list[str]:
+    """What becomes of a wrong guess, where the launchers do not see it."""
+    if not build.why_no_launchers:
+        return []
+    if _is_retried(build):
+        return ["if an edit makes the build fail, build.py puts it back and builds again"]
+    return [f"{WITHOUT_REPAIR}: gave up the repair of a failed build. After one, use --keep or --tables_only."]
+
+
+def _is_retried(build: Build) -> bool:
+    return bool(build.variables["opreduce_is_retried"])
 
 
 def applied(plan: Plan, commands: list[str], compiled: Compiled, build: Build, folder: BuildFolder) -> Plan:
@@ -53,7 +68,13 @@ def applied(plan: Plan, commands: list[str], compiled: Compiled, build: Build, f
     built = [target.name for target in build.targets.values() if target.is_archive or target.is_linked]
     lines = [*commands, script.call("opreduce_keep_fresh", *built)]
     lines += (f"message(STATUS {script.quoted('opreduce: ' + line)})\n" for line in plan.summary)
-    manifest = {**compiled._asdict(), "cmake": build.variables["CMAKE_COMMAND"]}
+    manifest = compiled._asdict() | {
+        "cmake": build.variables["CMAKE_COMMAND"],
+        "strict_flags": build.toolchain.strict_flags,
+        "symbol_prefix": build.toolchain.symbol_prefix,
+        "knows_messages": build.toolchain.knows_messages,
+        "archives": [target.name for target in build.targets.values() if target.is_archive],
+    }
     files = {name: read_bytes(os.path.join(os.path.dirname(scripts.__file__), name)) for name in _SCRIPTS}
     files |= {"apply.cmake": script.encoded(lines), "compiled.json": json.dumps(manifest).encode()}
     files[_REPORT] = render(plan, "json")

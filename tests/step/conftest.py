@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ class Project:
     def __init__(self, cli, root, folder):
         self.cli, self.root, self.folder, self.config = cli, root, folder / "build", folder / "my ops; é.config"
         self.output = ""
+        self.configuration = ""  # of a multi-configuration generator
 
     def path(self, name):
         (found,) = self.root.rglob(name)
@@ -28,6 +30,10 @@ class Project:
 
     def append(self, name, text):
         self.path(name).write_text(self.path(name).read_text() + text + "\n")
+
+    def append_to_cmake(self, text):
+        with (self.root / "cmake/CMakeLists.txt").open("a") as lists:
+            lists.write(text + "\n")
 
     def make_matmul(self, expression, before=""):
         """MatMul then gives this expression of `value`."""
@@ -51,8 +57,9 @@ class Project:
 
     def build(self, expect=0):
         """The names of the files that were compiled, also as part of a merged source."""
-        lines = self.command("cmake", "--build", self.folder, "--parallel", "2", expect=expect).splitlines()
-        names = {os.path.basename(line.strip("'")).removesuffix(".o") for line in lines if "Building CXX" in line}
+        chosen = ("--config", self.configuration) if self.configuration else ()
+        lines = self.command("cmake", "--build", self.folder, *chosen, "--parallel", "2", expect=expect).splitlines()
+        names = {Path(line.strip("'")).stem for line in lines if "Building CXX" in line}
         for source, members in self.manifest()["sources"].items():
             if os.path.basename(source) in names:
                 names.update(os.path.basename(original) for _, original in members)
@@ -63,7 +70,7 @@ class Project:
         return [line for line in self.output.splitlines() if "opreduce: put back" in line]
 
     def run(self, *words, expect=0):
-        return self.command(self.folder / "runner", *words, expect=expect).splitlines()
+        return self.command(self.folder / self.configuration / "runner", *words, expect=expect).splitlines()
 
     def matmul(self, value=3):
         return float(*self.run("MatMul", "float", str(value)))

@@ -18,14 +18,19 @@ from typing import Any
 Result = subprocess.CompletedProcess[bytes]
 
 # How a product shows its undefined symbols: by failing to link; by a second, stricter link; or it is only a probe.
-STRICT, LENIENT, PROBE = "strict", "lenient", "probe"
+# A probe that takes whole archives must link too, and is gone once every source file is back.
+STRICT, LENIENT, PROBE, WHOLE = "strict", "lenient", "probe", "whole"
+UNNAMED = "something that it did not name"  # stands for the symbols of a failure that cannot be read
 REPAIRS = "link_repairs.json"
 NESTED = "OPREDUCE_REPAIRING"
 
 _SYMBOL = re.compile(
     r"(?:undefined reference to|multiple definition of|hidden symbol|undefined symbol) [`'‘](.+?)['’]"  # noqa: RUF001
-    r"|(?:undefined(?: \w+)?|duplicate) symbol: (.+)"
-    r'|"(.+)", referenced from:'
+    r"|(?:undefined(?: \w+)?|duplicate) symbol(?: for arch \w+)?: (.+?)(?: \(referenced by .*)?$"
+    r'|^ +"?(.+?)"?, referenced from:'
+    # link.exe speaks the user's language, and quotes only the names of C++.
+    r'|LNK20(?:01|19): unresolved external symbol (\w+)|LNK20(?:01|05|19)\b[^"\n]*"(.+?)" \(',
+    re.MULTILINE,
 )
 # The program that loads a module supplies these.
 _FROM_HOST = re.compile(r"_?Py|napi_|node_api_|__\w*san_|__sanitizer|__llvm_|__gcov")
@@ -35,7 +40,8 @@ _JOB_LIMIT = 8
 
 class Launcher:
     def __init__(self, folder: str, target: str, check: str, command: list[str]) -> None:
-        self.folder, self.target, self.check, self.command = folder, target, check, command
+        self.folder, self.check, self.command = folder, check, command
+        self.target, _, self.configuration = target.partition(":")
         self.build = os.path.dirname(folder)
 
     def run(self) -> Result:
@@ -55,14 +61,12 @@ class Launcher:
 
     def _link(self) -> tuple[Result, list[str]]:
         result = _run(self.command)
-        if self.check == STRICT:
-            return result, _missing(self.command, result)
         if self.check == PROBE:
-            missing = _missing(self.command, result)
+            missing = self._missing(self.command, result)
             with open(self.command[self.command.index("-o") + 1], "ab"):  # nothing runs a probe
                 result = subprocess.CompletedProcess(self.command, 0, b"", b"")
-        elif result.returncode:
-            return result, _missing(self.command, result)
+        elif result.returncode or self.check != LENIENT:
+            return result, self._missing(self.command, result)
         else:
             missing = self._missing_in_strict_link()
         allowed = self._repairs()["allowed"]
@@ -70,12 +74,25 @@ class Launcher:
 
     def _missing_in_strict_link(self) -> list[str]:
         output = os.path.join(self.folder, f"{self.target}.checked")
-        command = [*self.command, "-Wl,--no-undefined", "-Wl,--unresolved-symbols=ignore-in-shared-libs"]
+        command = [*self.command, *self._manifest()["strict_flags"]]
         command[command.index("-o") + 1] = output
-        missing = _missing(command, _run(command))
+        missing = self._missing(command, _run(command))
         with suppress(FileNotFoundError):
             os.unlink(output)
         return missing
+
+    def _missing(self, command: list[str], result: Result) -> list[str]:
+        if result.returncode <= 0:
+            return []
+        # lld stops after twenty.
+        if b"-error-limit=0" in result.stderr:
+            result = _run([*command, "-Wl,--error-limit=0"])
+        elif b"/errorlimit:0" in result.stdout + result.stderr:
+            result = _run([*command, "-Wl,/errorlimit:0" if "-o" in command else "/errorlimit:0"])
+        manifest = self._manifest()
+        missing = missing_symbols(os.fsdecode(result.stdout + result.stderr), manifest)
+        is_unread = self.check == WHOLE or not manifest["knows_messages"]
+        return missing or ([UNNAMED] if is_unread and not manifest["is_as_it_was"] else [])
 
     def _repair(self, first: Result, missing: list[str], *, is_current: bool) -> Result:
         saved, compiled = self._repairs(), self._manifest()
@@ -102,12 +119,19 @@ class Launcher:
         _detach_logs(self.build)
         while True:
             rounds = self._repairs()["rounds"]
-            if len(rounds) > _ROUND_LIMIT or self._run_nested([cmake, self.build]) or self._manifest()["gave_up"]:
+            if len(rounds) > _ROUND_LIMIT or self._run_nested([cmake, self.build]):
                 return False
-            if not self._run_nested([cmake, "--build", self.build, "--target", self.target, "--parallel", jobs]):
+            if self._manifest()["gave_up"] and self.check != WHOLE:
+                return False
+            if not self._run_nested([cmake, "--build", self.build, *self._what_to_build(), "--parallel", jobs]):
                 return True
             if self._repairs()["rounds"] == rounds:
                 return False
+
+    def _what_to_build(self) -> list[str]:
+        manifest = self._manifest()
+        targets = manifest["archives"] if self.check == WHOLE and manifest["is_as_it_was"] else [self.target]
+        return ["--target", *targets, *(["--config", self.configuration] if self.configuration else [])]
 
     def _run_nested(self, command: list[str]) -> int:
         environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
@@ -115,18 +139,11 @@ class Launcher:
             return subprocess.call(command, stdout=log, stderr=log, env={**environment, NESTED: "1"})
 
     def _line(self, before: dict[str, Any], missing: list[str]) -> bytes:
-        after = self._manifest()
-        changed = [path for path, state in before["edited"].items() if after["edited"].get(path) != state]
-        if not changed:
-            return b""
-        what = _some([os.path.basename(path) for path in changed]) if after["edited"] else "every source file"
-        symbols = [symbol.replace("[abi:opreduce]", "")[:120] for symbol in missing]
-        why = f"the link of {self.target} lacked {_some(symbols, 1)}"
-        return os.fsencode(f"opreduce: put back {what}, since {why}\n")
+        why = f"the link of {self.target} lacked {one_of(missing)}"
+        return os.fsencode(put_back_line(before, self._manifest(), why))
 
     def _manifest(self) -> dict[str, Any]:
-        with open(os.path.join(self.folder, "sources", "compiled.json"), encoding="utf-8") as file:
-            return dict(json.load(file))
+        return read_manifest(self.folder)
 
     def _repairs(self) -> dict[str, Any]:
         return read_repairs(os.path.join(self.folder, REPAIRS))
@@ -136,10 +153,18 @@ class Launcher:
         self._save({**repairs, "rounds": [*repairs["rounds"], missing]})
 
     def _save(self, repairs: dict[str, Any]) -> None:
-        path = os.path.join(self.folder, REPAIRS)
-        with open(f"{path}.{os.getpid()}", "w", encoding="utf-8") as file:
-            json.dump(repairs, file, indent=1)
-        os.replace(file.name, path)
+        save_repairs(os.path.join(self.folder, REPAIRS), repairs)
+
+
+def read_manifest(folder: str) -> dict[str, Any]:
+    with open(os.path.join(folder, "sources", "compiled.json"), encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+def save_repairs(path: str, repairs: dict[str, Any]) -> None:
+    with open(f"{path}.{os.getpid()}", "w", encoding="utf-8") as file:
+        json.dump(repairs, file, indent=1)
+    os.replace(file.name, path)
 
 
 def read_repairs(path: str) -> dict[str, Any]:
@@ -154,13 +179,20 @@ def _run(command: list[str]) -> Result:
     return subprocess.run(command, capture_output=True, close_fds=False, env={**os.environ, "LANGUAGE": "C"})
 
 
-def _missing(command: list[str], result: Result) -> list[str]:
-    if result.returncode <= 0:
-        return []
-    if b"-error-limit=0" in result.stderr:  # lld stops after twenty
-        result = _run([*command, "-Wl,--error-limit=0"])
-    found = _SYMBOL.findall(os.fsdecode(result.stdout + result.stderr))
-    return list(dict.fromkeys("".join(groups).strip() for groups in found))
+def missing_symbols(messages: str, manifest: dict[str, Any]) -> list[str]:
+    found = ("".join(groups).strip() for groups in _SYMBOL.findall(messages))
+    return list(dict.fromkeys(name.removeprefix(manifest["symbol_prefix"]) for name in found))
+
+
+def one_of(symbols: list[str]) -> str:
+    return _some([symbol.replace("[abi:opreduce]", "")[:120] for symbol in symbols], 1)
+
+
+def put_back_line(before: dict[str, Any], after: dict[str, Any], why: str) -> str:
+    """What changed between two manifests; empty if nothing did."""
+    changed = [path for path, state in before["edited"].items() if after["edited"].get(path) != state]
+    what = _some([os.path.basename(path) for path in changed]) if after["edited"] else "every source file"
+    return f"opreduce: put back {what}, since {why}\n" if changed else ""
 
 
 def _failed(result: Result) -> Result:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from opreduce.cmake.sources import STEPS
+from opreduce.cmake.step import WITHOUT_REPAIR
 from opreduce.core.errors import InputError, did_you_mean, excerpt
 from opreduce.core.plan import Decision
 from opreduce.cpp.rewrite import Change
@@ -35,7 +36,8 @@ class Outcome(NamedTuple):
 
 
 def refuse_unknown_names(options: Options) -> None:
-    every, requests = [*(one.name for one in PASSES), *STEPS], [one.name for one in PASSES if one.gives_up]
+    every = [*(one.name for one in PASSES), *STEPS]
+    requests = [*(one.name for one in PASSES if one.gives_up), WITHOUT_REPAIR]
     for flag, names, known in (("--skip", options.skip, every), ("--enable", options.enable, requests)):
         for name in set(names).difference(known):
             hint = did_you_mean(name, known) or f" Use one of {', '.join(known)}."

@@ -21,13 +21,12 @@ from opreduce.ort.options import BuildKind, Options
 from opreduce.ort.passes import upstream
 from opreduce.ort.passes.analysis import Pass, Runtime, exported_names
 from opreduce.ort.passes.api_table import application_files
-from opreduce.ort.passes.registry import chosen_passes
 from opreduce.ort.selecting import selection_for
 from opreduce.ort.step.contradictions import refuse_contradictions
 from opreduce.ort.step.folder import OrtFolder
 from opreduce.ort.step.manifest import Describer, Edits, compiled_entries
 from opreduce.ort.step.request import Request, recorded_request, request_edits
-from opreduce.ort.step.sources import Planned, plan_sources
+from opreduce.ort.step.sources import Planned, passes_for, plan_sources
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.kernel import is_base_macro
 from opreduce.ort.tables.reduce import reduce_tables
@@ -77,7 +76,7 @@ def configured(folder: OrtFolder, request: Request) -> Configured:
     options = request.options._replace(target=(found or stated) if request.source else (stated or found))
     kept = kept_for(read_repairs(folder.link_repairs)["rounds"], options.keep)
     reason = _reason_to_skip(build, checkout, options, kept)
-    return Configured(build, checkout, options, kept, reason, [] if reason else chosen_passes(options))
+    return Configured(build, checkout, options, kept, reason, [] if reason else passes_for(build, options))
 
 
 def plan_build(folder: OrtFolder) -> Plan:
@@ -157,7 +156,7 @@ def _reason_to_skip(build: Build, checkout: Checkout, options: Options, kept: Ke
         return "a link failed with the edits"
     if not exported_names(checkout):
         return f"the checkout has no {upstream.EXPORTS} to say what the library exports"
-    return step.reason_to_skip(build)
+    return step.reason_to_skip(build, options.enable)
 
 
 def _table_commands(build: Build, checkout: Checkout, folder: OrtFolder, texts: dict[str, str]) -> Iterator[str]:

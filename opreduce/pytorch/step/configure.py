@@ -105,6 +105,8 @@ def _reason_to_skip(build: _ExecuTorchBuild, request: Request, kept: Kept) -> st
         return "no op library of this build took the selection"
     if request.all_sources:
         return "--all_sources"
+    if build.toolchain.take_whole or build.why_no_launchers:
+        return "ExecuTorch's are left out only for Linux, Android or WebAssembly, where a failed link is repaired"
     return "a link failed with the edits" if kept.everything else step.reason_to_skip(build)
 
 
