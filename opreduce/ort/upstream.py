@@ -74,7 +74,7 @@ TYPE_DECLARATION = re.compile(
     SITE_PREFIX + r"(?P<kind>DEFAULT|SUPPORTED|REQUIRED)_TYPE(?:S|_LIST)(?P<all_opsets>_ALL_OPSETS)?\s*(?=\()"
 )
 TYPE_SITE_OP = re.compile(SITE_PREFIX + r"\w+\s*\([^,]*,[^,]*,\s*(\w+)")
-# In the builder of a kernel that refuses what an override leaves out. Without it, `check --library` cannot tell.
+# In the constraint of a kernel that refuses what an override leaves out. Without it, `check --library` cannot tell.
 ENABLED_TYPES = re.compile("enabled", re.IGNORECASE)
 # A required type that is not found makes `check` stricter.
 REQUIRED_AT_SITE = re.compile(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from opreduce.cmake.description import Build
 from opreduce.cmake.settings import Settings
@@ -20,7 +21,7 @@ from opreduce.ort.newest_models import onnx_release_of, ort_formats
 from opreduce.ort.options import BuildKind, Options
 from opreduce.ort.passes import exact_types, op_schemas, type_switches
 from opreduce.ort.passes.analysis import Runtime
-from opreduce.ort.schemas import known_ops
+from opreduce.ort.schemas import known_ops, schema_at
 from opreduce.ort.step.folder import OrtFolder
 from opreduce.ort.tables.borrowers import borrowing_ops
 from opreduce.ort.tables.decide import Selection
@@ -31,8 +32,17 @@ from opreduce.ort.tables.registry import TableFile
 from opreduce.ort.tables.scanner import Entry
 from opreduce.ort.tables.type_control import Override, sites_of
 from opreduce.ort.tables.type_filter import required_types, token_types
-from opreduce.ort.tables.type_sites import Site, types_left
+from opreduce.ort.tables.type_sites import Site, TypesLeft, declarations_in, enabled_constraints, types_left
 from opreduce.ort.targets import target_named
+
+
+class _Narrowed(NamedTuple):
+    """A site that an override applies to."""
+
+    site: Site
+    path: str
+    types: Types
+    borrowers: list[tuple[str, str]]  # the other ops that run its code
 
 
 class Edits:
@@ -164,35 +174,51 @@ class Describer:
         )
         return self._edits.added_to(manifest, options)
 
-    def _narrowed_sites(self, ops: set[str]) -> list[tuple[Site, str, Types, list[tuple[str, str]]]]:
-        """Each site that an override applies to, with its file, its types, and the other ops that run its code."""
+    def _narrowed_sites(self, ops: set[str]) -> list[_Narrowed]:
         by_site = dict(self._overrides)
         sites = sites_of(self._checkout, ops) if by_site else {}
         return [
-            (site, path, types, borrowing_ops(self._selection, path, site.op))
+            _Narrowed(site, path, types, borrowing_ops(self._selection, path, site.op))
             for site, path in sorted(sites.items())
             if (types := by_site.get(site) or by_site.get(None))
         ]
 
-    def _described(
-        self, kernel: Kernel, on_cpu: set[Kernel], narrowed: list[tuple[Site, str, Types, list[tuple[str, str]]]]
-    ) -> BuiltKernel:
+    def _described(self, kernel: Kernel, on_cpu: set[Kernel], narrowed: list[_Narrowed]) -> BuiltKernel:
         op, definitions = (self._checkout.domains[kernel.domain], kernel.op), self._selection.definitions.of(kernel)
         takes, limits = self._takes(kernel, op, on_cpu), list(self._cut_switches(op))
-        for site, path, allowed, borrowers in narrowed:
-            if (site.domain, site.op) == (kernel.domain, kernel.op):
-                has_required = path not in self._edits.files_without_required_types
-                if left := types_left(self._checkout.source(path).code, site, kernel, allowed, has_required):
-                    is_checked = any(upstream.ENABLED_TYPES.search(one.builder) for one in definitions)
-                    limits.append(Limit(site.arg, left.types, is_sure=left.is_exact and is_checked))
-            elif op in borrowers and not kernel.tokens:
-                limits.append(Limit(site.arg, allowed, is_sure=False))
+        own = [one for one in narrowed if (one.site.domain, one.site.op) == (kernel.domain, kernel.op)]
+        limits += (limit for one in own for limit in self._overridden(kernel, op, one))
+        # A kernel for one type was kept for that type, so the code that it borrows has it.
+        if not (own or kernel.tokens or (takes and all(len(types or ()) == 1 for types in takes.values()))):
+            lenders = (one for one in narrowed if op in one.borrowers)
+            limits += (Limit(one.site.arg, left.types, False) for one in lenders if (left := self._left(one, None)))
         # The checkout's table of kernels is made on a processor that has no float16 arithmetic.
         may_have_half = target_named(self._target).has_arm_nhwc and not kernel.tokens
         if takes and may_have_half and any(upstream.HALF_KERNELS in one.source.text for one in definitions):
             limits.append(Limit(Arg("Input", 0), frozenset().union(*filter(None, takes.values())), is_sure=False))
             takes = {name: types and types | {HALF} for name, types in takes.items()}
-        return BuiltKernel(kernel, takes, tuple(limits))
+        return BuiltKernel(kernel, takes, tuple(dict.fromkeys(limits)))
+
+    def _overridden(self, kernel: Kernel, op: tuple[str, str], narrowed: _Narrowed) -> Iterator[Limit]:
+        """A kernel refuses the other types if its constraints are made of the site's list. Else only its code knows."""
+        site, code = narrowed.site, self._checkout.source(narrowed.path).code
+        left = self._left(narrowed, kernel.first_opset)
+        if left is None:
+            return
+        schema = schema_at(*op, kernel.first_opset)
+        names = {name for one in self._selection.definitions.of(kernel) for name in enabled_constraints(one.builder)}
+        bound = [[one.arg for one in schema.bound_by(name)] for name in sorted(names)] if schema else []
+        yield Limit(site.arg, left.types, is_sure=left.is_exact and any(site.arg in args for args in bound))
+        # One list may serve two constraints, as in EyeLike.
+        with_site = {one.site.arg for one in declarations_in(code) if one.site.op == site.op}
+        for args in bound:
+            if args and with_site.isdisjoint(args):
+                yield Limit(args[0], left.types, is_sure=left.is_exact and len(with_site) == 1)
+
+    def _left(self, narrowed: _Narrowed, opset: int | None) -> TypesLeft | None:
+        site, path, types, _ = narrowed
+        has_required = path not in self._edits.files_without_required_types
+        return types_left(self._checkout.source(path).code, site, opset, types, has_required=has_required)
 
     def _takes(self, kernel: Kernel, op: tuple[str, str], on_cpu: set[Kernel]) -> dict[str, Types | None] | None:
         """What the definition spells out. The checkout's table adds the rest, but lumps an op's typed kernels."""

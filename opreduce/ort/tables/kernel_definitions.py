@@ -148,7 +148,7 @@ def _constraints(builder: str) -> Constraints:
         values, _ = arguments(builder, match.end()) or ([""], 0)
         name, expression = values[0].strip('"'), "".join(",".join(values[1:]).split())
         lists, rest = upstream.CONSTRAINT_TYPES.findall(expression), upstream.CONSTRAINT_TYPES.sub("", expression)
-        types = [canonical_type(one) for listed in lists for one in listed.split(",")]
+        types = [canonical_type(one.removeprefix("std::")) for listed in lists for one in listed.split(",")]
         known = frozenset(filter(None, types))
         spelt_out = known and None not in types and upstream.CONSTRAINT_PUNCTUATION.fullmatch(rest)
         constraints[name] = known if spelt_out and name not in constraints else None

@@ -7,7 +7,6 @@ from opreduce.core.needs import Arg
 from opreduce.cpp.tokens import arguments
 from opreduce.ort import upstream
 from opreduce.ort.onnx_types import canonical_type
-from opreduce.ort.tables.kernel import Kernel
 
 _EVERY_OPSET = 0
 
@@ -41,9 +40,19 @@ def declarations_in(code: str) -> Iterator[Declaration]:
             yield Declaration(Site(values[1], values[2], arg), opset, match["kind"] == "REQUIRED", values[6:])
 
 
-def types_left(code: str, site: Site, kernel: Kernel, allowed: frozenset[str], has_required: bool) -> TypesLeft | None:
-    """None if the kernel keeps all its types. It uses the last declaration that is not newer than itself."""
-    found = [one for one in declarations_in(code) if one.site == site and one.opset <= kernel.first_opset]
+def enabled_constraints(builder: str) -> Iterator[str]:
+    """The names of a kernel's constraints that list a site's types."""
+    for match in upstream.TYPE_CONSTRAINT.finditer(builder):
+        values, _ = arguments(builder, match.end()) or ([], 0)
+        if any(map(upstream.ENABLED_TYPES.search, values[1:])):
+            yield values[0].strip('"')
+
+
+def types_left(
+    code: str, site: Site, opset: int | None, allowed: frozenset[str], *, has_required: bool
+) -> TypesLeft | None:
+    """None if all are left. A kernel uses the last declaration that is not newer than its first `opset`."""
+    found = [one for one in declarations_in(code) if one.site == site and one.opset <= (opset or one.opset)]
     default = max((one for one in found if not one.is_required), key=lambda one: one.opset, default=None)
     if default is None:
         return None
