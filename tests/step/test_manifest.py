@@ -1,6 +1,5 @@
 """The manifest that the configure step puts in a library, and what `check --library` and `diff` make of it."""
 
-import base64
 import json
 import re
 import shutil
@@ -86,12 +85,16 @@ def zipped(path, members):
     return path
 
 
+def holding(text):
+    return ELF + b"opreduce-manifest:1:" + zlib.compress(text).replace(b"\1", b"\1\3").replace(b"\0", b"\1\2")
+
+
 def with_fields(library, **changed):
     """A copy whose manifest says something else."""
-    packed = re.search(rb":1:([^;]*);", library.read_bytes())[1]
-    fields = json.loads(zlib.decompress(base64.b64decode(packed))) | changed
+    data = library.read_bytes().partition(b":1:")[2].replace(b"\1\2", b"\0").replace(b"\1\3", b"\1")
+    fields = json.loads(zlib.decompress(data)) | changed
     copy = library.with_name("changed.so")
-    copy.write_bytes(library.read_bytes().replace(packed, base64.b64encode(zlib.compress(json.dumps(fields).encode()))))
+    copy.write_bytes(holding(json.dumps(fields).encode()))
     return copy
 
 
@@ -206,7 +209,9 @@ def test_a_full_build_and_onnx_models(runtime, model):
     relu = model("Relu(x)", suffix=".onnx")
     library = configured(runtime, relu, options=["onnxruntime_MINIMAL_BUILD=OFF"])
     assert runs(library, relu)
-    assert runs(library, model("Relu(x)", "double", suffix=".onnx"), optimization_level="disable") is not True
+    assert (
+        runs(library, model("Relu(x)", "double", suffix=".onnx"), optimization_level="disable") is None
+    )  # a function op
     assert runs(library, model("Sigmoid(x)", suffix=".onnx")) is False
     assert "opset is 23" in check_library(model("Relu(x)", opset=23), library).findings[0].message
     assert runs(with_fields(library, release="1.16.0"), relu) is None
@@ -252,11 +257,10 @@ def test_each_abi_of_an_archive(runtime, model, cli, tmp_path):
 def test_a_manifest_that_cannot_be_read(runtime, model, cli):
     library, relu = configured(runtime, flags=["--tables_only"]), model("Relu(x)")
     content = library.read_bytes()
-    bomb = base64.b64encode(zlib.compress(b" " * 20_000_000))
     for changed, said in [
         (content[:60] + content[64:], "damaged manifest"),
         (content[:-40], "damaged manifest"),
-        (ELF + b"opreduce-manifest:1:" + bomb, "damaged manifest"),
+        (holding(b" " * 20_000_000), "damaged manifest"),
         (with_fields(library, kernels=[[1, 2]]).read_bytes(), "damaged manifest"),
         (with_fields(library, opsets={"ai.onnx": "new"}).read_bytes(), "damaged manifest"),
         (content.replace(b"manifest:1:", b"manifest:2:"), "version 2, and this opreduce reads up to 1. Upgrade"),

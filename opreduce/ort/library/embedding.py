@@ -13,9 +13,9 @@ from opreduce.ort import upstream
 _PLACE = "OPREDUCE_MANIFEST_BYTES"
 _HOLDER = f"""
   // [opreduce] The manifest, for opreduce check --library.
-  static const char opreduce_manifest[] = {{{_PLACE}}};
+  static const unsigned char opreduce_manifest[] = {{{_PLACE}}};
   // No compiler or linker may drop a volatile store, and so none can drop what it points to.
-  const char* volatile opreduce_manifest_is_used = opreduce_manifest;
+  const unsigned char* volatile opreduce_manifest_is_used = opreduce_manifest;
   static_cast<void>(opreduce_manifest_is_used);
 #line """
 _EMBEDDED = re.compile(re.escape(_HOLDER).replace(_PLACE, r"[\d,\s]*").encode() + rb"\d+\n")

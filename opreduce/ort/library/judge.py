@@ -9,18 +9,19 @@ from opreduce.core.needs import Arg, Need, Origin
 from opreduce.formats.mapped import mapped_model
 from opreduce.ort.check import is_custom, since_version, singles_of, summed_up_types
 from opreduce.ort.gate import NAMES_WHAT_IT_MAKES
-from opreduce.ort.library.kernels import Answer, ArgType, Kernels, Use, Verdict
+from opreduce.ort.library.kernels import ArgType, Kernels, Use, Verdict
 from opreduce.ort.library.manifest import Manifest
 from opreduce.ort.models.facts import Input, ModelFacts, Outcome
 from opreduce.ort.models.function_ops import is_function_op
 from opreduce.ort.models.model_graph import NamedGraph
 from opreduce.ort.models.ort_format import OrtModel, parse_ort
 from opreduce.ort.models.ort_needs import needs_of_ort
-from opreduce.ort.models.other_targets import HALF
+from opreduce.ort.models.other_targets import HALF, can_arise_on
 from opreduce.ort.onnx_types import ALL_TYPES
 from opreduce.ort.options import BuildKind
 from opreduce.ort.release import install_command, minor_release
 from opreduce.ort.tables.switches import flag_of, types_disabled_by
+from opreduce.ort.targets import ANY_TARGET
 
 
 class Objection(NamedTuple):
@@ -94,7 +95,8 @@ class Judge:
         is_told = release == minor_release(trial.version) and not trial.obstacle  # else they may be any release's
         for need in (*facts.nodes, *(need for need in model.needs if is_told and need.origin.is_certain)):
             if schemas is not None and not is_custom(need) and need.op not in schemas:
-                yield Objection(need.origin, f"the library lacks {need.domain} {need.op}", True, "op", need)
+                need = need._replace(opset=since_version(need, need.opset))
+                yield Objection(need.origin, f"the library lacks {_described(need, 'op')}", True, "op", need)
         if not release:
             yield Objection(Origin(path), "the library's release is not known", is_sure=False)
         elif release != minor_release(trial.version):
@@ -106,7 +108,8 @@ class Judge:
             yield from self._optimized(model.needs)
 
     def _optimized(self, needs: Iterable[Need]) -> Iterator[Objection]:
-        for need in (need for need in needs if not need.origin.is_for_other_providers):
+        on_cpu = ANY_TARGET._replace(has_cuda=False)
+        for need in (one for one in needs if can_arise_on(on_cpu, one) and not one.origin.is_for_other_providers):
             if not need.origin.is_certain:
                 doubt = "the processor decides whether it is made"
             elif is_function_op(need.domain, need.op):
@@ -128,9 +131,9 @@ class Judge:
                 return
             doubt = "the application may register it (then pass --allow_unknown_ops)"
         if answer.verdict is Verdict.UNSURE:
-            yield Objection(need.origin, f"for {_described(need, answer)}, {answer.why}", is_sure=False)
+            yield Objection(need.origin, f"for {_described(need, answer.why)}, {answer.why}", is_sure=False)
         elif answer.verdict is Verdict.NO:
-            text = f"the library lacks {_described(need, answer)}" + (doubt and f", but {doubt}")
+            text = f"the library lacks {_described(need, answer.why)}" + (doubt and f", but {doubt}")
             yield Objection(need.origin, text, not doubt, answer.why, need)
 
     def _format(self, path: str, version: int) -> Iterator[Objection]:
@@ -164,6 +167,6 @@ class Judge:
                     yield Objection(origin, f"{flag_of(switch)} took {name} from the library", is_sure=True)
 
 
-def _described(need: Need, answer: Answer) -> str:
+def _described(need: Need, why: str) -> str:
     name = f"{need.domain} {need.op} at opset {need.opset}"
-    return f"{name} with {summed_up_types(need)}" if need.types and answer.why not in ("op", "opset") else name
+    return f"{name} with {summed_up_types(need)}" if need.types and why not in ("op", "opset") else name

@@ -1,9 +1,8 @@
-"""The manifest that a reduced library carries, and its bytes: a mark, a version, and zlib-packed JSON in base64.
+"""The manifest that a reduced library carries, and its bytes: a mark, a version, and zlib-packed JSON.
 
-Base64 has no zero bytes, at which wasm-opt would split the data.
+Zero bytes are escaped, since wasm-opt splits data at runs of them. One ends the manifest.
 """
 
-import base64
 import json
 import re
 import zlib
@@ -22,7 +21,7 @@ MARK = b"opreduce-manifest:"
 SIZE_LIMIT = 16 * MIB  # unpacked
 PROCESSOR = "the processor"  # a kernel's condition
 
-_PACKED = re.compile(re.escape(MARK) + rb"(\d{1,9}):([A-Za-z0-9+/=]*)")
+_PACKED = re.compile(re.escape(MARK) + rb"(\d{1,9}):([^\0]*)")
 _T = TypeVar("_T")
 
 Types = frozenset[str]
@@ -73,9 +72,12 @@ class Manifest(NamedTuple):
 
 
 def packed(manifest: Manifest) -> bytes:
-    fields = manifest._asdict() | {"kind": manifest.kind.value}
+    # A list for each field of the kernels packs a fifth smaller than a list for each kernel.
+    columns = list(zip(*((*one.kernel, *one[1:]) for one in manifest.kernels), strict=True))
+    fields = manifest._asdict() | {"kind": manifest.kind.value, "kernels": columns}
     text = json.dumps(fields, default=sorted, sort_keys=True, separators=(",", ":"))
-    return b"%b%d:%b;" % (MARK, VERSION, base64.b64encode(zlib.compress(text.encode(), 9)))
+    data = zlib.compress(text.encode(), 9).replace(b"\1", b"\1\3").replace(b"\0", b"\1\2")
+    return b"%b%d:%b\0" % (MARK, VERSION, data)
 
 
 def manifests_in(content: bytes, where: str) -> list[Manifest]:
@@ -89,7 +91,7 @@ def _unpacked(version: int, data: bytes, where: str) -> Manifest:
         raise InputError(where, cause)
     try:
         stream = zlib.decompressobj()
-        text = stream.decompress(base64.b64decode(data), SIZE_LIMIT)
+        text = stream.decompress(data.replace(b"\1\2", b"\0").replace(b"\1\3", b"\1"), SIZE_LIMIT)
         if stream.eof:
             return _manifest(json.loads(text))
     except (zlib.error, ValueError, TypeError, KeyError, RecursionError):
@@ -99,7 +101,7 @@ def _unpacked(version: int, data: bytes, where: str) -> Manifest:
 
 def _manifest(fields: Any) -> Manifest:
     domains = {name: _typed(str, value) for name, value in _typed(dict, fields["domains"]).items()}
-    kernels = tuple(_kernel(*one) for one in fields["kernels"])
+    kernels = tuple(map(_kernel, zip(*fields["kernels"], strict=True)))
     if any(one.kernel.domain not in domains for one in kernels):
         raise ValueError
     return Manifest(
@@ -122,8 +124,8 @@ def _manifest(fields: Any) -> Manifest:
     )
 
 
-def _kernel(kernel: Any, takes: Any, limits: Any, condition: Any) -> BuiltKernel:
-    provider, domain, op, first, last, tokens = kernel
+def _kernel(row: tuple[Any, ...]) -> BuiltKernel:
+    provider, domain, op, first, last, tokens, takes, limits, condition = row
     last = None if last is None else _typed(int, last)
     return BuiltKernel(
         Kernel(_typed(str, provider), _typed(str, domain), _typed(str, op), _typed(int, first), last, _texts(tokens)),
