@@ -72,6 +72,8 @@ def _plan_for_library(args: argparse.Namespace, progress: Progress | None) -> Pl
     if flags := flags + [name for name in given_options(args) if name not in _WITH_LIBRARY]:
         raise InputError(f"--{flags[0]}", "does not go with --library, which says how it was built. Remove it.")
     target = project_target(args, args.models, "the models to check")
+    if args.target and target is None:
+        raise InputError("--target", "beside --library, only chooses the models of a project file. Remove it.")
     options = target.options if target else options_of(args)
     return check_library(
         target.shipped_models() if target else args.models,

@@ -218,6 +218,31 @@ def test_a_full_build_and_onnx_models(runtime, model):
     assert runs(with_fields(library, schemas=["Add"]), relu) is False
 
 
+def test_saved_optimizations_count_unless_the_build_is_basic(runtime, tmp_path):
+    graph = "g (float[1,1,2,2] x) => (float[1,1,2,2] y) <float[1,1,1,1] w = {2}> { c = Conv(x, w) y = Relu(c) }"
+    content = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 14]> {graph}').SerializeToString()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path := tmp_path / "conv.ort")
+    options.add_session_config_entry("optimization.minimal_build_optimizations", "save")
+    onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    library = configured(runtime, "ai.onnx;14;Conv,Relu\n", ["--tables_only"])
+    assert runs(library, path)
+    assert [one.facts["op"] for one in check_library(path, with_fields(library, kind="extended")).findings] == [
+        "FusedConv"
+    ]
+
+
+def test_a_projects_models_and_a_custom_op(runtime, model, cli, tmp_path, monkeypatch):
+    library = configured(runtime, flags=["--tables_only"])
+    (tmp_path / "own.ort").write_bytes(model("Relu(x)").read_bytes().replace(b"Relu", b"Mine"))
+    (tmp_path / "opreduce.yaml").write_text("version: 1\nmodels: [own.ort]\n")
+    monkeypatch.chdir(tmp_path)
+    result = cli("check", "--library", library)
+    assert result.status == 2 and "then pass --allow_unknown_ops" in result.err
+    assert cli("check", "--library", library, "--allow_unknown_ops").status == 0
+
+
 def test_each_abi_of_an_archive(runtime, model, cli, tmp_path):
     wide = configured(runtime, "ai.onnx;14;Relu\n", ["--tables_only"]).read_bytes()
     narrow = configured(runtime, f"ai.onnx;14;Relu{FLOAT}\n", ["--tables_only"]).read_bytes()
