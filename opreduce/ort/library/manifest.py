@@ -81,8 +81,13 @@ def packed(manifest: Manifest) -> bytes:
 
 
 def manifests_in(content: bytes, where: str) -> list[Manifest]:
-    """The different manifests among a file's bytes. An application may link several runtimes."""
-    return [_unpacked(int(version), data, where) for version, data in dict.fromkeys(_PACKED.findall(content))]
+    """The manifests among a file's bytes. An application may link several runtimes."""
+    found, at = [], 0
+    while (at := content.find(MARK, at)) >= 0:  # several times faster than the pattern's own search
+        match = _PACKED.match(content, at)
+        found += [_unpacked(int(match[1]), match[2], where)] if match else []
+        at = match.end() if match else at + 1
+    return found
 
 
 def _unpacked(version: int, data: bytes, where: str) -> Manifest:
