@@ -24,7 +24,7 @@ class Precompiled(NamedTuple):
 
 
 def reason_to_skip(build: Build) -> str:
-    if build.why_no_launchers or not build.toolchain.is_gnu or ";" in build.variables["CMAKE_OSX_ARCHITECTURES"]:
+    if build.why_no_launchers or not build.toolchain.is_gnu:
         return ", since a compile that they broke could not be repaired"
     launchers = [target.properties["CXX_COMPILER_LAUNCHER"] for target in build.core]
     launchers += (build.variables["RULE_LAUNCH_COMPILE"], os.path.realpath(build.variables["CMAKE_CXX_COMPILER"]))

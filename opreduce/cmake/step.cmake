@@ -107,8 +107,8 @@ function(opreduce_describe_build)
           CMAKE_CXX_COMPILER_ID CMAKE_CXX_SIMULATE_ID CMAKE_COMMAND CMAKE_VERSION CMAKE_GENERATOR
           CMAKE_INTERMEDIATE_DIR_STRATEGY CMAKE_CONFIGURATION_TYPES CMAKE_DISABLE_PRECOMPILE_HEADERS CMAKE_CXX_FLAGS
           ${configurations_flags} CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS
-          CMAKE_OSX_ARCHITECTURES PREDEFINED PREDEFINED_FOR_SOME RULE_LAUNCH_COMPILE opreduce_is_retried
-          opreduce_digest ${opreduce_described_variables})
+          PREDEFINED PREDEFINED_FOR_SOME RULE_LAUNCH_COMPILE opreduce_is_retried opreduce_digest
+          ${opreduce_described_variables})
     string(REPLACE "\n" " " value "${${name}}")
     string(APPEND text "\t${name}\t${value}\n")
   endforeach()

@@ -144,8 +144,9 @@ def test_a_universal_library_has_each_architectures_files(misjudged, tmp_path):
     choice += "#else\n#define F Sse\n#endif"
     misjudged.edit("matmul.cc", "namespace onnxruntime {", choice + "\ndouble F(double);\nnamespace onnxruntime {")
     misjudged.edit("matmul.cc", "return Helper(value)", "return Helper(F(value))")
+    with_file_against_precompiling(misjudged)
     build_and_repair(misjudged, *toolchains.apple(tmp_path, "arm64;x86_64"))
-    assert len(misjudged.repairs()) == 1
+    assert ["a plain compile of selection.cc" in line for line in misjudged.repairs()] == [True, False]
     assert misjudged.decisions("source")["Altivec.cc"] == "drop"
     library = misjudged.folder / "libonnxruntime.dylib"
     assert "Neon(double)" in defined(library, "--arch=arm64")

@@ -16,7 +16,10 @@ PLAIN, ORIGINAL, APART = "plain", "original", "apart"
 APART_MACRO = "OPREDUCE_APART_"
 
 _PUT_BACK = {PLAIN: "a plain compile of", ORIGINAL: "the original of", APART: "a separate compile of"}
-_PRECOMPILED = re.compile(r"(?:\0-Xclang)?\0-include(?:-pch)?(?:\0-Xclang)?\0?[^\0]*cmake_pch\.hxx[^\0]*")
+# For Apple, CMake may give each architecture its own header.
+_PRECOMPILED = re.compile(
+    r"(?:\0-X(?:clang|arch_\w+))?\0-include(?:-pch)?(?:\0-Xclang)?\0?[^\0]*cmake_pch\w*\.hxx[^\0]*"
+)
 _MERGED_ATTEMPTS = 4
 
 
