@@ -257,6 +257,20 @@ def test_without_a_repair_the_edits_are_a_request(project, no_launchers):
     assert "compiled as it is" in project.configure("CMAKE_SHARED_LINKER_FLAGS=-undefined dynamic_lookup")
 
 
+@pytest.mark.parametrize("generator", ["Xcode", "Visual Studio 17 2022"])
+def test_an_ides_generator_has_no_launchers(project, generator):
+    project.append_to_cmake(f'set(CMAKE_GENERATOR "{generator}")')
+    project.reduce(MATMUL)
+    assert f"compiled as it is: a failed build cannot be repaired under {generator}" in project.configure()
+
+
+def test_msvcs_spelling_of_a_definition_counts(project, tmp_path):
+    project.reduce(MATMUL)
+    project.append_to_cmake('string(APPEND CMAKE_CXX_FLAGS " /DORT_MINIMAL_BUILD")')
+    said = project.configure(*toolchains.clang_cl(tmp_path), "onnxruntime_MINIMAL_BUILD=OFF")
+    assert "op_schemas: skipped, since a minimal build has none" in said
+
+
 @pytest.mark.parametrize(
     ("message", "prefix", "name", "owner"),
     [
