@@ -1,7 +1,7 @@
 """Which of a runtime's source files, and which of their definitions, the products of a build can reach."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from opreduce.cmake.repair import Kept, Symbol, kept_for
 from opreduce.cmake.settings import Settings
 from opreduce.core.closure import chain
 from opreduce.core.files import read_source
+from opreduce.core.plan import Decision
 from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.meetings import Meetings
@@ -29,22 +30,30 @@ class Project(NamedTuple):
     settings: Settings
     generated: Mapping[str, str] = {}  # the text of each file that the reduction writes, by its path
     is_opaque: Callable[[str], object] = lambda macro: False  # the macros whose calls are not expanded
+    optional: tuple[Target, ...] = ()  # libraries outside the core, whose files are left out or compiled as they are
 
 
 class Analysis:
     """Reads the sources. `follow` then finds what they reach."""
 
     reach: Reach
+    modules: Sequence["Analysis"] = ()  # the libraries that are programs of their own
+    _cxx_suffixes: tuple[str, ...] = CXX_SUFFIXES
 
     def __init__(self, project: Project, kept: Kept, build_root: str) -> None:
         self.project, self.build, self.kept, self.build_root = project, project.build, kept, build_root
         self._folders = tuple(os.path.join(project.root, folder, "") for folder in project.folders)
         # Without --gc-sections, the linker takes or leaves each object whole.
-        self.whole_files = not self.build.drops_unused_sections
-        self.target_of = {path: target for target in self.build.core for path in self._existing(target)}
-        outside = [path for target in self._users() for path in self._existing(target) if path not in self.target_of]
-        paths = [*self.target_of, *outside]
-        self.program = Program(paths, self.build.include_folders, project.settings, self._read, self._is_own)
+        self.whole_files = not (self._core() and self.build.drops_unused_sections)
+        self.target_of = {path: target for target in self._core() for path in self._existing(target)}
+        users = dict.fromkeys((*self._users(), *project.optional))
+        outside = [path for target in users for path in self._existing(target) if path not in self.target_of]
+        paths, folders = [*self.target_of, *outside], self.build.include_folders
+        self.program = Program(paths, folders, project.settings, self._read, self._is_own, self._cxx_suffixes)
+        needed = {path for target in users if target not in project.optional for path in target.sources}
+        optional = {path: target for target in project.optional for path in self._existing(target)}
+        self.optional = {path: one for path, one in optional.items() if path not in {*needed, *self.target_of}}
+        self._judged = self.target_of | self.optional
         self.outside = [self.program.files[path] for path in dict.fromkeys(outside)]
         for file in self.outside:
             file.is_header = False
@@ -54,27 +63,57 @@ class Analysis:
     def follow(self, rules: Rules, names: list[str]) -> Reach:
         """What these names reach, with all that must stay in any case."""
         reach = Reach(self.program, self.items, rules._replace(whole_files=self.whole_files or rules.whole_files))
+        optional = [self.program.files[path] for path in self.optional]
+        reach.add_with_file(item for file in optional for item in self._defined_in(file))
         reach.add_roots(names=names)
         reach.add_roots(self._not_understood(rules))
-        reach.add_roots(item for file in (*self.outside, *self.untouched) for item in self._defined_in(file))
+        needed = [file for file in self.outside if file.path not in self.optional or self._must_stay(file)]
+        reach.add_roots(item for file in (*needed, *self.untouched) for item in self._defined_in(file))
+        reach.add_roots(item for file in optional for item in reach.exported(file))
         for symbol in self.kept.symbols:
             reach.add_roots(self.definitions_of(symbol), [symbol.name, *self._calls_named_in(symbol, rules)])
         self._keep_start_up_code(reach, rules, names)
         return reach
+
+    def _must_stay(self, file: File) -> bool:
+        """Whether an optional file is a reduced table, or has code from a file that was not read."""
+        unread = (directive for directive, header in file.includes if not header and directive.rest.startswith('"'))
+        is_inside_braces = (file.bare.count("{", 0, one.start) > file.bare.count("}", 0, one.start) for one in unread)
+        return file.path in self.project.generated or any(is_inside_braces)
+
+    @cached_property
+    def left_out(self) -> dict[Target, list[str]]:
+        """The files that need no compiling, for each optional library, those of the modules too."""
+        found = {
+            library: [path for path in library.sources if path in self.optional and not self.decision(path).kept]
+            for library in self.project.optional
+        }
+        return found | {library: paths for module in self.modules for library, paths in module.left_out.items()}
+
+    def decision(self, path: str, name_of: Callable[[Item], str] = str) -> Decision:
+        """Whether a source file is compiled, with a chain of uses that keeps it."""
+        file, name = self.program.files[path], self.relative(path)
+        if file in self.reach.kept:
+            return Decision(name, True, " > ".join(map(name_of, chain(self.reach.reached, self.reach.kept[file]))))
+        if file.is_header:
+            return Decision(name, True, "another file includes it")
+        if path in self.optional and (self._must_stay(file) or file in self.untouched):
+            return Decision(name, True, "what it defines is not known")
+        return Decision(name, False, "nothing that is kept can reach it")
 
     def _keep_start_up_code(self, reach: Reach, rules: Rules, names: list[str]) -> None:
         """A file's start-up code runs if the linker takes the file, even for a function that it then drops.
 
         No link fails without that code, so what would make the linker take the file stays.
         """
-        sources = (self.program.files[path] for path in self.target_of)
+        sources = (self.program.files[path] for path in self._judged)
         effects = {file: found for file in sources if file not in reach.kept and (found := reach.side_effects(file))}
         if not effects:
             return
         linked = Reach(self.program, self.items, Rules(name_of_call=rules.name_of_call, whole_files=True))
         linked.add_roots([item for item, user in reach.reached.items() if user is None], names)
         for file, items in effects.items():
-            if self.build.is_linked_whole(self.target_of[file.path]):
+            if self._judged[file.path].is_linked or self.build.is_linked_whole(self._judged[file.path]):
                 reach.add_roots(items)
             elif file in linked.kept:
                 reach.add_roots([*chain(linked.reached, linked.kept[file]), *items])
@@ -114,7 +153,9 @@ class Analysis:
 
     def is_beyond_repair(self) -> bool:
         """Whether a missing symbol is the user's own: declared in the sources, and spelt nowhere else but in calls."""
-        return any(map(self._is_never_defined, self.kept.files_defining))
+        return any(
+            one._is_never_defined(symbol) for one in (self, *self.modules) for symbol in self.kept.files_defining
+        )
 
     def _is_never_defined(self, symbol: Symbol) -> bool:
         spelt = [file for file in self.items if symbol.name in file.source.text]
@@ -127,6 +168,7 @@ class Analysis:
             return False
         # A definition could hide in a branch that is judged wrongly, or in another library.
         is_hidden = any(file.source.code.count(symbol.name) > file.code.count(symbol.name) for file in spelt)
+        is_hidden |= any(file.path.endswith(".cu") and not file.is_cxx for file in spelt)
         others = (path for one in self.build.targets.values() for path in one.sources if path not in self.program.files)
         return not is_hidden and not any(symbol.name in read_source(path) for path in filter(os.path.isfile, others))
 
@@ -152,7 +194,7 @@ class Analysis:
 
     def _untouched_files(self) -> list[File]:
         """The source files that are compiled as they are, at the user's request or the linker's."""
-        sources = [self.program.files[path] for path in self.target_of]
+        sources = [self.program.files[path] for path in self._judged]
         found = [file for file in sources if self.kept.has_file(file.path)]
         for symbol in self.kept.files_defining:
             defining = [item.file for item in self.definitions_of(symbol)]
@@ -164,10 +206,13 @@ class Analysis:
 
     def _not_understood(self, rules: Rules) -> Iterator[Item]:
         """Such an item may define anything."""
-        for path in self.target_of:
+        for path in self._judged:
             for item in self.items[self.program.files[path]]:
                 if item.kind is Kind.UNKNOWN or (item.kind is Kind.CALL and not rules.name_of_call(item)):
                     yield item
+
+    def _core(self) -> list[Target]:
+        return self.build.core
 
     def _users(self) -> list[Target]:
         """The targets outside the core that use it. Any of the project's may go with a static library."""

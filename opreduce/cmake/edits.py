@@ -36,7 +36,7 @@ class Edits:
         self._removed[target] = self._removed.get(target, 0) + len(paths)
         if self._removed[target] == len(target.sources):
             # A library needs a source, and one of C++ keeps it a C++ library.
-            is_cxx = any(path.endswith(CXX_SUFFIXES) for path in target.sources)
+            is_cxx = any(path.endswith((*CXX_SUFFIXES, ".cu")) for path in target.sources)
             self.add(target, self.empty_source(".cc" if is_cxx else ".c"))
 
     def add(self, target: Target, path: str) -> None:

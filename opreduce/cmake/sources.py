@@ -13,7 +13,6 @@ from opreduce.cmake.scripts.fresh import digest
 from opreduce.cmake.step import Compiled
 from opreduce.cmake.third_party import ThirdParty
 from opreduce.cmake.units import Unit, has_own_flags
-from opreduce.core.closure import chain
 from opreduce.core.files import source_bytes
 from opreduce.core.plan import Decision, Edit
 from opreduce.cpp.file import File
@@ -22,7 +21,8 @@ from opreduce.cpp.rewrite import Change
 from opreduce.cpp.tokens import BOM
 
 THIRD_PARTY, MERGING, PRECOMPILED = "third_party", "merging", "precompiled_headers"
-STEPS = (THIRD_PARTY, MERGING, PRECOMPILED)
+PROVIDERS = "providers"
+STEPS = (THIRD_PARTY, MERGING, PRECOMPILED, PROVIDERS)
 _LEFT_OUT = "left out"
 
 
@@ -60,6 +60,12 @@ class Sources:
         planned = [unit for target in self._build.core for unit in self._units_of(target)]
         kept = list(dict.fromkeys(file for unit in planned for file in unit.members))
         self.summary.append(f"compiling {len(kept)} of the runtime's {len(analysis.target_of)} source files")
+        for library, paths in analysis.left_out.items():
+            self._edits.leave_out(library, paths)
+            count = len(library.sources)
+            self.summary.append(
+                f"{PROVIDERS}: compiling {count - len(paths)} of the {count} source files of {library.name}"
+            )
         self._headers = self._choose_precompiled(planned)
         self._copies = Copies(analysis, [*changes, *self._without_byte_order_marks()], kept, folder)
         self._edits.texts.update(self._copies.texts())
@@ -90,16 +96,8 @@ class Sources:
 
     def source_decisions(self, name_of: Callable[[Item], str] = str) -> list[tuple[File, Decision]]:
         """For each source file, a chain of uses that keeps it."""
-        analysis, reach = self._analysis, self._analysis.reach
-        found = []
-        for path in analysis.target_of:
-            file = analysis.program.files[path]
-            if file in reach.kept:
-                reason = " > ".join(map(name_of, chain(reach.reached, reach.kept[file])))
-            else:
-                reason = "another file includes it" if file.is_header else "nothing that is kept can reach it"
-            found.append((file, Decision(analysis.relative(path), self._is_kept(file), reason)))
-        return found
+        analysis = self._analysis
+        return [(analysis.program.files[path], analysis.decision(path, name_of)) for path in analysis.target_of]
 
     def _is_kept(self, file: File) -> bool:
         return file in self._analysis.reach.kept or file.is_header

@@ -10,7 +10,8 @@ MACRO_LIKE = re.compile(r"\s*[A-Z][A-Z0-9]*_[A-Z0-9_]+\s*")
 
 _ANGLES = re.compile(r"<[^<>]*>")
 _ATTRIBUTE = re.compile(
-    r"\[\[.{0,200}?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|explicit|requires|_Pragma|__pragma|_[A-Z]\w+_)\s*\(\)",
+    r"\[\[.{0,200}?\]\]|\b(?:__attribute__|__declspec|decltype|alignas|noexcept|explicit|requires|_Pragma|__pragma|_[A-Z]\w+_"
+    r"|__launch_bounds__|__align__)\s*\(\)",
     re.DOTALL,
 )
 _OPERATOR = re.compile(r"\boperator\b\s*(?:\(\)\s*)?[^(]{0,200}(?=\(\))")

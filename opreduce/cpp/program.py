@@ -29,6 +29,7 @@ class Program:
         settings: Mapping[str, Value],
         read: Callable[[str], str],
         is_own: Callable[[str], bool],
+        cxx_suffixes: tuple[str, ...] = CXX_SUFFIXES,
     ) -> None:
         self._folders, self._read, self._is_own = include_folders, read, is_own
         self._found: dict[tuple[str, str], str | None] = {}
@@ -38,7 +39,7 @@ class Program:
         while self._macros.misjudged:
             self._load_all(paths, self._macros.settings)
         self._close_include_cycles()
-        cxx = seen_by(self.files[path] for path in paths if path.endswith(CXX_SUFFIXES))
+        cxx = seen_by(self.files[path] for path in paths if path.endswith(cxx_suffixes))
         for file in self.files.values():
             file.is_cxx = bool(file.bit & cxx)
 

@@ -84,6 +84,17 @@ class Reach:
                 return
             self._follow(self._work.queue.popleft())
 
+    def add_with_file(self, items: Iterable[Item]) -> None:
+        """Follow each item once its source file is kept. This must come before the roots."""
+        for item in items:
+            self._work.add_after(item.file, item, None)
+
+    def exported(self, file: File) -> list[Item]:
+        """The file's definitions that a loader, JavaScript or C code could look up by name."""
+        linkable = (item for item in self.items[file] if self._index.is_linkable(item) and "template" not in item.head)
+        free = [item for item in linkable if not self._index.is_member(item)]
+        return [item for item in free if self._index.is_global(item) or self._startup.is_marked(item)]
+
     def words(self, item: Item) -> set[str]:
         """What the item mentions. A member's name keeps its `.` or `->`."""
         return self._mentions.of(item.bare, item.file) | self._mentions.included_in(item)

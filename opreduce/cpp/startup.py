@@ -21,6 +21,7 @@ _FOR_THE_LOADER = re.compile(
     r"(?:__attribute__\s*\(|__declspec|\[\[)[^;{}]{0,200}?"
     r"""\b_*(?:(?:constructor|destructor|used|retain|weak|section|dllexport)_*\b|visibility_*\s*\(\s*"default)"""
 )
+_MARKING_MACROS = {"EMSCRIPTEN_KEEPALIVE"}  # a system header makes it such an attribute
 _EFFECT = re.compile(
     r"[\w>\])]\s*[({]"  # a call, or a temporary object
     r"|\bnew\b|\+\+|--|(?<![=!<>])=(?!=)"
@@ -41,7 +42,7 @@ class Startup:
         self._macros_with_effect = mentions.macros_with(_has_effect)
         self._plain: dict[Item, bool] = {}
         self._depth = 0
-        attributes = mentions.macros_with(_FOR_THE_LOADER.search)
+        attributes = mentions.macros_with(_FOR_THE_LOADER.search) | _MARKING_MACROS
         # An attribute on one declaration counts for all of that name.
         self._marked = {one.name for one in (*index.top_level, *index.members) if _is_marked(one, attributes)}
 

@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opreduce.cmake.analysis import Analysis, Project
+from opreduce.cmake.modules import Module, goes_with_core, module_projects
 from opreduce.cmake.repair import Kept
+from opreduce.cmake.sources import PROVIDERS
 from opreduce.core.closure import closure
 from opreduce.core.files import read_source
 from opreduce.cpp.file import File
@@ -19,6 +21,7 @@ from opreduce.ort.checkout import Checkout
 from opreduce.ort.options import Options
 from opreduce.ort.passes import upstream
 from opreduce.ort.passes.lending import lent_instantiations
+from opreduce.ort.passes.providers import with_providers
 from opreduce.ort.tables.decide import Selection
 from opreduce.ort.tables.kernel import Kernel
 from opreduce.ort.tables.kernel_definitions import definitions_in
@@ -49,22 +52,57 @@ class Pass(NamedTuple):
     may_go_uncalled: Callable[["Runtime", Item, Item], bool] = lambda runtime, owner, virtual: False
 
 
-class Runtime(Analysis):
+class Kernels(Analysis):
+    """An analysis that knows the runtime's kernels. Each is reached through its table's entry."""
+
+    @cached_property
+    def kernels(self) -> dict[Item, Kernel]:
+        return {item: kernel for one in self.items.values() for item in one if (kernel := self._kernel_of(item))}
+
+    def name_of(self, item: Item) -> str:
+        kernel = self.kernels.get(item)
+        return " ".join(("the kernel", kernel.op, kernel.opsets, *kernel.tokens)) if kernel else str(item)
+
+    def _class_name(self, item: Item) -> str | None:
+        return self.kernels[item].class_name if item in self.kernels else None
+
+    def _kernel_of(self, item: Item) -> Kernel | None:
+        found = [kernel for kernel, _ in definitions_in(item.code)] if item.kind is Kind.CALL else []
+        # A macro among its arguments would change the pasted name.
+        is_plain = len(found) == 1 and self.program.macro_names.isdisjoint((*found[0][:3], *found[0].tokens))
+        return found[0] if is_plain else None
+
+
+class ProviderModule(Module, Kernels):
+    def __init__(self, project: Project, kept: Kept, build_root: str, class_names: list[str]) -> None:
+        super().__init__(project, kept, build_root)
+        self.reach = self.follow(Rules(name_of_call=self._class_name), class_names)
+
+
+class Runtime(Kernels):
+    modules: list[ProviderModule]
+
     def __init__(
         self, project: Project, kept: Kept, build_root: str, selection: Selection, options: Options, passes: list[Pass]
     ) -> None:
-        super().__init__(project, kept, build_root)
+        if PROVIDERS not in options.skip:
+            project = with_providers(project, selection.registry, build_root)
+        linked = tuple(one for one in project.optional if goes_with_core(project.build, one))
+        super().__init__(project._replace(optional=linked), kept, build_root)
         self.selection, self.options, self.passes = selection, options, passes
         self.checkout = selection.registry.checkout
         self.is_minimal = upstream.MINIMAL_BUILD in self.build.definitions
-        self.kernels = {
-            item: kernel for one in self.items.values() for item in one if (kernel := self._kernel_of(item))
-        }
         self._parts: dict[str, list[Part]] = {one.name: [] for one in passes}
         rules = Rules(self._parts_of, self._class_name, _is_in_math_library, self._may_go_uncalled)
-        self.reach = self.follow(rules, [*sorted(self.exports), *self._kept_class_names()])
+        class_names = list(self._kept_class_names())
+        self.reach = self.follow(rules, [*sorted(self.exports), *class_names])
         while lent := lent_instantiations(self.reach, self.kernels):
             self.reach.add_roots(lent)
+        modules = module_projects(project, upstream.NOT_DEFINED_IN_CORE)
+        self.modules = [ProviderModule(one, kept, build_root, class_names) for one in modules]
+        # A pass may ask for copies of these.
+        gone = {path for paths in self.left_out.values() for path in paths}
+        self.outside = [file for file in self.outside if file.path not in gone]
 
     def unreached_parts(self, name: str) -> list[Part]:
         """Those of one pass's parts whose trigger no kept code mentions."""
@@ -73,10 +111,6 @@ class Runtime(Analysis):
     def rewritable(self) -> Iterator[Item]:
         """The reached items that a pass may change."""
         return (item for item in self.reach.reached if self.can_rewrite(item.file))
-
-    def name_of(self, item: Item) -> str:
-        kernel = self.kernels.get(item)
-        return " ".join(("the kernel", kernel.op, kernel.opsets, *kernel.tokens)) if kernel else str(item)
 
     @cached_property
     def reached_without_kernels(self) -> set[Item]:
@@ -118,15 +152,6 @@ class Runtime(Analysis):
 
     def _may_go_uncalled(self, owner: Item, virtual: Item) -> bool:
         return any(one.may_go_uncalled(self, owner, virtual) for one in self.passes)
-
-    def _class_name(self, item: Item) -> str | None:
-        return self.kernels[item].class_name if item in self.kernels else None
-
-    def _kernel_of(self, item: Item) -> Kernel | None:
-        found = [kernel for kernel, _ in definitions_in(item.code)] if item.kind is Kind.CALL else []
-        # A macro among its arguments would change the pasted name.
-        is_plain = len(found) == 1 and self.program.macro_names.isdisjoint((*found[0][:3], *found[0].tokens))
-        return found[0] if is_plain else None
 
     def _kept_class_names(self) -> Iterator[str]:
         """The tables mention these too. A kernel that the reduction keeps does not depend on that being seen."""

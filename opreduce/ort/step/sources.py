@@ -12,7 +12,7 @@ from opreduce.core.plan import Decision, Plan
 from opreduce.cpp.file import File
 from opreduce.ort.options import Options
 from opreduce.ort.passes import upstream
-from opreduce.ort.passes.analysis import Pass, Runtime
+from opreduce.ort.passes.analysis import Kernels, Pass, Runtime
 from opreduce.ort.passes.registry import chosen_passes, run_passes
 
 # These only take code out. The others write GCC's attributes, or change a header that MSVC builds precompile.
@@ -47,6 +47,8 @@ def plan_sources(runtime: Runtime, folder: str) -> Planned:
         edit, probe = products.probe(runtime.build, _static_libraries(runtime), runtime.exports, folder)
         edits, commands = [*edits, edit], [*commands, *probe]
     files = [_with_ops(runtime, *found) for found in sources.source_decisions(runtime.name_of)]
+    for one in (runtime, *runtime.modules):
+        files += (_with_ops(one, one.program.files[path], one.decision(path, one.name_of)) for path in one.optional)
     warnings = [
         f"--keep {name} matches no symbol or file of this build." for name in runtime.unmatched(runtime.options.keep)
     ]
@@ -77,7 +79,7 @@ def _static_libraries(runtime: Runtime) -> list[str]:
     return names + list(filter(None, build.variables[upstream.EXTERNAL_LIBRARIES].split(";")))
 
 
-def _with_ops(runtime: Runtime, file: File, decision: Decision) -> Decision:
+def _with_ops(runtime: Kernels, file: File, decision: Decision) -> Decision:
     ops = sorted({runtime.kernels[item].op for item in runtime.items[file] if item in runtime.kernels})
     first = chain(runtime.reach.reached, runtime.reach.kept[file])[0] if file in runtime.reach.kept else None
     kept_for = runtime.kernels[first].op if first in runtime.kernels else None
