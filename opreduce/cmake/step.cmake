@@ -6,7 +6,7 @@ function(opreduce_describe_target target directory)
   foreach(property TYPE SOURCE_DIR BINARY_DIR SOURCES INCLUDE_DIRECTORIES INTERFACE_INCLUDE_DIRECTORIES
           COMPILE_DEFINITIONS INTERFACE_COMPILE_DEFINITIONS COMPILE_OPTIONS INTERFACE_COMPILE_OPTIONS COMPILE_FLAGS
           LINK_LIBRARIES INTERFACE_LINK_LIBRARIES LINK_OPTIONS INTERFACE_LINK_OPTIONS LINK_FLAGS PRECOMPILE_HEADERS
-          UNITY_BUILD CXX_COMPILER_LAUNCHER FRAMEWORK)
+          UNITY_BUILD CXX_COMPILER_LAUNCHER FRAMEWORK LINKER_LANGUAGE CUDA_SEPARABLE_COMPILATION)
     get_property(value TARGET "${target}" PROPERTY ${property})
     if(NOT "${value}" STREQUAL "")
       string(REPLACE "\n" " " value "${value}")
@@ -108,7 +108,7 @@ function(opreduce_describe_build)
           CMAKE_INTERMEDIATE_DIR_STRATEGY CMAKE_CONFIGURATION_TYPES CMAKE_DISABLE_PRECOMPILE_HEADERS CMAKE_CXX_FLAGS
           ${configurations_flags} CMAKE_SHARED_LINKER_FLAGS CMAKE_MODULE_LINKER_FLAGS CMAKE_EXE_LINKER_FLAGS
           PREDEFINED PREDEFINED_FOR_SOME RULE_LAUNCH_COMPILE opreduce_is_retried opreduce_digest
-          ${opreduce_described_variables})
+          CMAKE_CUDA_FLAGS ${opreduce_described_variables})
     string(REPLACE "\n" " " value "${${name}}")
     string(APPEND text "\t${name}\t${value}\n")
   endforeach()
@@ -225,7 +225,10 @@ function(opreduce_repair_link target check)
   if(CMAKE_GENERATOR STREQUAL "Ninja Multi-Config")
     string(APPEND name ":$<CONFIG>")
   endif()
-  if(MSVC AND NOT "${opreduce_bare_python}${opreduce_local}" MATCHES "[$`\"<\\]")  # a rule cannot quote these
+  set(unquotable "[$`\"<\\]")  # in a rule
+  # CUDA has no linker launcher before CMake 4.1.
+  get_property(linker TARGET "${target}" PROPERTY LINKER_LANGUAGE)
+  if((MSVC OR linker STREQUAL "CUDA") AND NOT "${opreduce_bare_python}${opreduce_local}" MATCHES "${unquotable}")
     opreduce_launch_rule("${target}" RULE_LAUNCH_LINK link.py "${name}" ${check})
   else()
     foreach(language C CXX)
