@@ -1,5 +1,8 @@
 """A library that is loaded at run time, such as CUDA's, is a program of its own, with its own macros and names."""
 
+import os
+import re
+import sys
 from collections.abc import Iterator
 
 from opreduce.cmake.analysis import Analysis, Project
@@ -9,6 +12,7 @@ from opreduce.cpp.program import CXX_SUFFIXES
 
 _FLAGS = ("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS", "COMPILE_OPTIONS", "COMPILE_FLAGS")
 _OF_CUDA_COMPILER = ("__CUDACC__", "__NVCC__")
+_UNQUOTABLE = re.compile(r'[$`"<]')  # in the rule that launches CUDA's linker
 
 
 class Module(Analysis):
@@ -49,6 +53,9 @@ def _linking(build: Build, library: Target) -> list[Target]:
 
 def _is_checked(build: Build, target: Target) -> bool:
     """Whether a missing symbol would be seen, and repaired. One that only the device's linker misses is not."""
+    paths = os.path.realpath(sys.executable) + target.properties["BINARY_DIR"]
+    if target.properties["LINKER_LANGUAGE"] == "CUDA" and _UNQUOTABLE.search(paths):
+        return False
     return target not in build.unchecked and not target.properties["CUDA_SEPARABLE_COMPILATION"]
 
 

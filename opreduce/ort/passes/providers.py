@@ -1,4 +1,4 @@
-"""Finds the libraries of the other providers whose tables are reduced. Their files are left out, and never rewritten."""
+"""Finds the libraries of the other providers whose tables are reduced. Their files can be left out."""
 
 import os
 
