@@ -35,7 +35,7 @@ LINK = "em++ -Os -flto -nostdlib --no-entry -sEXPORTED_FUNCTIONS=_Find -sERROR_O
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("emscripten")
     (folder / "a.cc").write_text(PROGRAM)
-    run(f"{LINK} --emit-symbol-map -Wl,-Map=bare.map -o bare.mjs", cwd=folder)
+    (folder / "bare.map").write_text(run(f"{LINK} --emit-symbol-map -Wl,--print-map -o bare.mjs", cwd=folder))
     run(f"{LINK} --profiling-funcs -o named.mjs", cwd=folder)
     return folder
 

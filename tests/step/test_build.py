@@ -66,7 +66,8 @@ def test_hooked_build_script(project, tmp_path):
     project.folder /= "MinSizeRel"
     others = [line.split()[:2] for line in project.run("kernels") if not line.startswith("cpu")]
     assert {op for provider, op in others if provider == "xnnpack"} == {"Softmax", "QLinearSoftmax"}
-    assert {op for provider, op in others if provider == "cuda"} == {"MemcpyToHost", "Where"}
+    # A full build's optimizers may make Attention from these ops.
+    assert {op for provider, op in others if provider == "cuda"} == {"Attention", "MemcpyToHost", "Where"}
     # Nothing says what the models of a hand-written config hold before they are optimized.
     assert project.run("schemas") == ["Add", "Conv", "HardSwish", "AddFusion", "LabelEncoderFusion", "QDQCleanup"]
     assert project.run("LayerNormalization", "float", "8") == ["2"]
