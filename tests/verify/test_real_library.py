@@ -1,12 +1,8 @@
 """On a real library, `check --library` says of each model what running it shows.
 
-OPREDUCE_LIBRARY is a reduced library for this machine, and OPREDUCE_LIBRARY_MODELS a folder of .ort models.
-For a library that `verify` cannot load, such as a .wasm file, OPREDUCE_LIBRARY_RESULTS is a JSON file that gives, for
-each model's file name, whether it ran.
+OPREDUCE_LIBRARY is a reduced library that `verify` can run here, and OPREDUCE_LIBRARY_MODELS a folder of .ort models.
 """
 
-import json
-import os
 from pathlib import Path
 
 from opreduce.api import InputError
@@ -23,8 +19,6 @@ def said_to_run(model, library):
 
 def ran(models, library):
     """A wrong output, or a reference that fails, is not what `check` speaks of."""
-    if results := os.environ.get("OPREDUCE_LIBRARY_RESULTS"):
-        return json.loads(Path(results).read_text())
     plan = verify(library, models)
     failed = {one.file for one in plan.findings if one.facts["kind"] not in ("difference", "reference")}
     return {Path(one["model"]).name: one["model"] not in failed for one in plan.facts["models"]}
