@@ -62,17 +62,19 @@ class Analysis:
 
     def follow(self, rules: Rules, names: list[str]) -> Reach:
         """What these names reach, with all that must stay in any case."""
-        reach = Reach(self.program, self.items, rules._replace(whole_files=self.whole_files or rules.whole_files))
         optional = [self.program.files[path] for path in self.optional]
+        rules = rules._replace(tells_classes_apart=set(optional).__contains__)
+        reach = Reach(self.program, self.items, rules._replace(whole_files=self.whole_files or rules.whole_files))
         reach.add_with_file(item for file in optional for item in self._defined_in(file))
+        waiting = {item for file in optional for item in self.items[file] if reach.add_when_declared(item)}
         reach.add_roots(names=names)
-        reach.add_roots(self._not_understood(rules))
+        reach.add_roots(item for item in self._not_understood(rules) if item not in waiting)
         needed = [file for file in self.outside if file.path not in self.optional or self._must_stay(file)]
         reach.add_roots(item for file in (*needed, *self.untouched) for item in self._defined_in(file))
         reach.add_roots(item for file in optional for item in reach.exported(file))
         for symbol in self.kept.symbols:
             reach.add_roots(self.definitions_of(symbol), [symbol.name, *self._calls_named_in(symbol, rules)])
-        self._keep_start_up_code(reach, rules, names)
+        self._keep_start_up_code(reach, rules, names, waiting)
         return reach
 
     def _must_stay(self, file: File) -> bool:
@@ -101,13 +103,14 @@ class Analysis:
             return Decision(name, True, "what it defines is not known")
         return Decision(name, False, "nothing that is kept can reach it")
 
-    def _keep_start_up_code(self, reach: Reach, rules: Rules, names: list[str]) -> None:
+    def _keep_start_up_code(self, reach: Reach, rules: Rules, names: list[str], waiting: set[Item]) -> None:
         """A file's start-up code runs if the linker takes the file, even for a function that it then drops.
 
         No link fails without that code, so what would make the linker take the file stays.
         """
         sources = (self.program.files[path] for path in self._judged)
-        effects = {file: found for file in sources if file not in reach.kept and (found := reach.side_effects(file))}
+        running = ((file, reach.side_effects(file)) for file in sources if file not in reach.kept)
+        effects = {file: items for file, items in running if not waiting.issuperset(items)}
         if not effects:
             return
         linked = Reach(self.program, self.items, Rules(name_of_call=rules.name_of_call, whole_files=True))

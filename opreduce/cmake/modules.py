@@ -12,6 +12,7 @@ from opreduce.cpp.program import CXX_SUFFIXES
 
 _FLAGS = ("DIRECTORY_DEFINITIONS", "COMPILE_DEFINITIONS", "COMPILE_OPTIONS", "COMPILE_FLAGS")
 _OF_CUDA_COMPILER = ("__CUDACC__", "__NVCC__")
+_BYTES = re.compile(r"0x[0-9a-fA-Fx,\s]{4096,},")
 _UNQUOTABLE = re.compile(r'[$`"<]')  # in the rule that launches CUDA's linker
 
 
@@ -25,6 +26,10 @@ class Module(Analysis):
 
     def _users(self) -> list[Target]:
         return _linking(self.build, self.project.optional[0])
+
+    def _read(self, path: str) -> str:
+        """Compiled kernels, spelt as arrays, would take most of the time. No copy is made from this text."""
+        return _BYTES.sub("0,", super()._read(path))
 
 
 def goes_with_core(build: Build, library: Target) -> bool:

@@ -54,6 +54,17 @@ class Index:
         """Whether an item at namespace scope defines a member of one of the program's classes."""
         return item.owner in self._classes and item.owner != item.scope
 
+    def is_of_namesake(self, member: Item, owner: Item) -> bool:
+        """Whether a member is defined in another namespace, which has its own class of that name."""
+        return member.scope != owner.scope and member.scope in self._classes.get(member.owner, ())
+
+    def declarations_of(self, definition: Item) -> list[Item]:
+        """What other files may know it by. For a member, or a class's instantiation, that is the class."""
+        is_member = self.is_member(definition)
+        named = self.named.get(definition.owner if is_member else definition.name, [])
+        is_of_class = is_member or definition.kind is Kind.INSTANTIATION
+        return [one for one in named if not one.is_definition and (is_of_class or one.kind is not Kind.CLASS)]
+
     def has_unknown_owner(self, item: Item) -> bool:
         """Whether it defines a member of an alias, or of another library's class."""
         return item.owner not in ("", item.scope) and item.owner not in self._classes and item.kind is not Kind.CLASS

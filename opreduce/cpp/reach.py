@@ -45,6 +45,7 @@ class Rules(NamedTuple):
     tells_overloads_apart: Callable[[Item], bool] = lambda item: False
     may_go_uncalled: Callable[[Item, Item], bool] = lambda owner, virtual: False  # no unseen code calls it
     whole_files: bool = False  # the linker takes or leaves each object whole
+    tells_classes_apart: Callable[[File], bool] = lambda file: False  # by namespace, for the members defined there
 
 
 class Reach:
@@ -88,6 +89,16 @@ class Reach:
         """Follow each item once its source file is kept. This must come before the roots."""
         for item in items:
             self._work.add_after(item.file, item, None)
+
+    def add_when_declared(self, piece: Item) -> bool:
+        """Follow an `#include` of definitions once a declaration of one is reached. False if it may do more."""
+        included = self._index.included.get(piece, []) if piece.kind is Kind.UNKNOWN and not piece.code else []
+        if not included or any(map(self.side_effects, included)):
+            return False
+        for item in (one for file in included for one in self.items[file] if one.is_definition and not one.is_local):
+            for declaration in self._index.declarations_of(item):
+                self._work.add_after(declaration, piece, declaration)
+        return True
 
     def exported(self, file: File) -> list[Item]:
         """The file's definitions that a loader, JavaScript or C code could look up by name."""
@@ -177,6 +188,8 @@ class Reach:
 
     def _follow_members(self, owner: Item) -> None:
         for member in self._members.of(owner):
+            if self._rules.tells_classes_apart(member.file) and self._index.is_of_namesake(member, owner):
+                continue
             if self._members.is_used_unnamed(owner, member) or self._startup.is_marked(member):
                 self._work.add(member, owner)
             elif not self._members.is_virtual(member):
