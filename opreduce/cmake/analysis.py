@@ -31,6 +31,7 @@ class Project(NamedTuple):
     generated: Mapping[str, str] = {}  # the text of each file that the reduction writes, by its path
     is_opaque: Callable[[str], object] = lambda macro: False  # the macros whose calls are not expanded
     optional: tuple[Target, ...] = ()  # libraries outside the core, whose files are left out or compiled as they are
+    apart: tuple[Target, ...] = ()  # targets that use the core's headers and link none of it
 
 
 class Analysis:
@@ -222,7 +223,8 @@ class Analysis:
         build = self.build
         linked = [one for product in build.products for one in build.linked_by(product)]
         candidates = dict.fromkeys(linked if build.library else (*build.own, *linked))
-        return [one for one in candidates if one not in build.core and (one in build.own or one.is_linked)]
+        users = (one for one in candidates if one not in build.core and one not in self.project.apart)
+        return [one for one in users if one in build.own or one.is_linked]
 
     def _outline(self, file: File) -> list[Item]:
         return outline(file, self.program, self.project.is_opaque) if file.is_cxx else [whole(file)]

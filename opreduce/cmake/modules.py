@@ -34,8 +34,21 @@ class Module(Analysis):
 
 def goes_with_core(build: Build, library: Target) -> bool:
     """Whether it is linked with the core, by the build or by the user."""
-    is_in_product = any(library in build.linked_by(product) for product in build.products)
+    is_in_product = any(_links_core(build, user) for user in _linking(build, library))
     return library.properties["TYPE"] == "STATIC_LIBRARY" or (library.is_archive and is_in_product)
+
+
+def apart_from_core(module: Project) -> list[Target]:
+    """The module's targets, unless it takes objects from the core."""
+    targets = [*_linking(module.build, module.optional[0]), *module.optional]
+    return [] if any(_links_core(module.build, one) for one in targets) else targets
+
+
+def _links_core(build: Build, target: Target) -> bool:
+    """A target may also name a core library only to take its include folders and macros."""
+    others = (one for one in build.linked_by(target) if one not in build.core)
+    names = {name for one in others for name in one.listed("LINK_LIBRARIES", "INTERFACE_LINK_LIBRARIES", "LINKS_TO")}
+    return any(one.name in names for one in build.core)
 
 
 def module_projects(project: Project, unknown: tuple[str, ...]) -> Iterator[Project]:

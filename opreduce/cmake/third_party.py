@@ -50,6 +50,7 @@ class ThirdParty:
         # Other programs, such as code generators, were not analysed.
         unread = [one for one in self.libraries if not _is_traceable(one)]
         unread += [one for one in build.targets.values() if one.is_linked and one not in build.products]
+        unread += [one for one in self._analysis.project.apart if one.is_linked]
         roots += [
             library
             for one in unread

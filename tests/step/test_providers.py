@@ -54,15 +54,35 @@ def test_a_static_provider_compiles_only_what_its_table_needs(xnnpack, shared):
     xnnpack.write(f"{XNNPACK}/for_javascript.cc", "int CalledByName() { return 1; }\n")
     xnnpack.write(f"{XNNPACK}/shaders.cc", 'namespace onnxruntime {\n#include "../../../../cmake/made.h"\n}\n')
     xnnpack.write("cmake/made.h", "")
+    exported = "#define EMSCRIPTEN_KEEPALIVE\nint EMSCRIPTEN_KEEPALIVE Exported() { return 1; }"
+    write_function(xnnpack, f"{XNNPACK}/exported.cc", exported)
     xnnpack.reduce(CONFIG, "--provider", "xnnpack")
     output = xnnpack.configure("onnxruntime_USE_XNNPACK=ON", f"onnxruntime_BUILD_SHARED_LIB={shared}")
-    assert "compiling 6 of the 7 source files of onnxruntime_providers_xnnpack" in output
+    assert "compiling 7 of the 8 source files of onnxruntime_providers_xnnpack" in output
     compiled = xnnpack.build()
-    assert {"xnnpack_matmul.cc", "doubled.cc", "packed.cc", "for_javascript.cc", "shaders.cc"} <= compiled
+    assert {
+        "xnnpack_matmul.cc",
+        "doubled.cc",
+        "packed.cc",
+        "for_javascript.cc",
+        "exported.cc",
+        "shaders.cc",
+    } <= compiled
     assert not {"xnnpack_conv.cc", "padded.cc"} & compiled
     assert not xnnpack.repairs()
     assert xnnpack.run("MatMul", "Own", "4") == ["8"]
-    assert xnnpack.decisions("source")["xnnpack_conv.cc"] == xnnpack.decisions("source")["padded.cc"]
+    assert xnnpack.decisions("source")["xnnpack_conv.cc"] != xnnpack.decisions("source")["xnnpack_matmul.cc"]
+
+
+def test_a_providers_class_is_not_kept_for_its_namesake(xnnpack):
+    body = "struct Helper { Helper(); };\n"
+    xnnpack.write("onnxruntime/core/framework/helper.h", f"namespace onnxruntime {{ {body} }}")
+    xnnpack.make_matmul("(Helper(), value)", '#include "core/framework/helper.h"')
+    text = f'#include "core/framework/helper.h"\nnamespace onnxruntime::xnnpack {{ {body} Helper::Helper() {{}} }}'
+    xnnpack.write(f"{XNNPACK}/helper.cc", text)
+    xnnpack.reduce(CONFIG, "--provider", "xnnpack")
+    xnnpack.configure("onnxruntime_USE_XNNPACK=ON")
+    assert xnnpack.manifest()["edited"][str(xnnpack.path("helper.cc"))] == "left out"
 
 
 @pytest.mark.parametrize(
@@ -107,8 +127,8 @@ template double {0}<double>(double);"""
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_a_module_loses_files_and_gets_back_what_it_lacks(project, overlook):
-    declarations = "template <typename T> T Tripled(T);\ndouble Hidden(double);"
-    result = "Hidden(\n#ifdef ONLY_IN_MODULE\nTripled(x)\n#endif\n)"
+    declarations = "template <typename T> T Tripled(T);\ndouble Hidden(double);\ndouble scaled(double);"
+    result = "Hidden(\n#ifdef ONLY_IN_MODULE\nscaled(Tripled(x))\n#endif\n)"
     add_kernel(project, "cuda", "MatMul", 13, declarations, result)
     add_kernel(project, "cuda", "Conv", 11, "template <typename T> T Attend(T);", "Attend(x)")
     write_function(project, f"{CUDA}/tripled.cu", LAUNCH.format("Tripled"))
@@ -116,6 +136,10 @@ def test_a_module_loses_files_and_gets_back_what_it_lacks(project, overlook):
     write_function(project, f"{CUDA}/hidden.cc", "double Hidden(double x) { return x + 1; }")
     project.write(f"{CUDA}/entry.cc", ENTRY)
     project.write(f"{CUDA}/start.cc", "extern int started;\nstatic int unnamed = started += 100;\n")
+    for name in ("scaled", "unused"):
+        project.write(f"{CUDA}/{name}.cuh", f"namespace onnxruntime {{ TYPE {name}(TYPE x) {{ return 2 * x; }} }}")
+        for kind in ("float", "double"):
+            project.write(f"{CUDA}/{name}_{kind}.cc", f'#define TYPE {kind}\n#include "{name}.cuh"\n')
     overlook("Hidden")
     project.reduce(CONFIG, "--use_cuda")
     project.configure("onnxruntime_CUDA_MODULE=ON")
@@ -124,6 +148,6 @@ def test_a_module_loses_files_and_gets_back_what_it_lacks(project, overlook):
     assert "put back hidden.cc," in line
     compiled = {path.stem for path in project.folder.rglob("*.o")}
     assert "tripled.cu" in compiled
-    assert not {"attend.cu", "cuda_conv.cc"} & compiled
+    assert not {"attend.cu", "cuda_conv.cc", "unused_float.cc"} & compiled
     load = "import ctypes, os, sys; print(ctypes.CDLL(sys.argv[1], os.RTLD_NOW).GetProvider())"
-    assert project.command(sys.executable, "-c", load, project.folder / "libonnxruntime_providers_cuda.so") == "113\n"
+    assert project.command(sys.executable, "-c", load, project.folder / "libonnxruntime_providers_cuda.so") == "125\n"

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from opreduce.cmake.analysis import Analysis, Project
-from opreduce.cmake.modules import Module, goes_with_core, module_projects
+from opreduce.cmake.modules import Module, apart_from_core, goes_with_core, module_projects
 from opreduce.cmake.repair import Kept
 from opreduce.cmake.sources import PROVIDERS
 from opreduce.core.closure import closure
@@ -88,7 +88,9 @@ class Runtime(Kernels):
         if PROVIDERS not in options.skip:
             project = with_providers(project, selection.registry, build_root)
         linked = tuple(one for one in project.optional if goes_with_core(project.build, one))
-        super().__init__(project._replace(optional=linked), kept, build_root)
+        modules = list(module_projects(project, upstream.NOT_DEFINED_IN_CORE))
+        apart = tuple(target for module in modules for target in apart_from_core(module))
+        super().__init__(project._replace(optional=linked, apart=apart), kept, build_root)
         self.selection, self.options, self.passes = selection, options, passes
         self.checkout = selection.registry.checkout
         self.is_minimal = upstream.MINIMAL_BUILD in self.build.definitions
@@ -98,7 +100,6 @@ class Runtime(Kernels):
         self.reach = self.follow(rules, [*sorted(self.exports), *class_names])
         while lent := lent_instantiations(self.reach, self.kernels):
             self.reach.add_roots(lent)
-        modules = module_projects(project, upstream.NOT_DEFINED_IN_CORE)
         self.modules = [ProviderModule(one, kept, build_root, class_names) for one in modules]
         # A pass may ask for copies of these.
         gone = {path for paths in self.left_out.values() for path in paths}
