@@ -124,7 +124,7 @@ class _Input:
         elif self.basis in ("sections", "exported symbols"):
             yield f"{self.path} is stripped, so its code cannot be split by component or op. {how_to_map(self.image)}"
         if not can_demangle(symbol.name for symbol in (*self.image.symbols, *self.link_map.symbols)):
-            yield f"{self.path} has C++ names that cannot be read here. Run: pip install pycxxfilt (Python 3.11 on)."
+            yield f"{self.path} has C++ names that cannot be read here. Run: pip install pycxxfilt"
 
     def report(self, kernels: set[LinkedKernel], sources: Sources, compression: Compression) -> SizeReport:
         by_op: dict[str, tuple[str, ...]] = {}

@@ -73,7 +73,7 @@ def _module(name: str) -> ModuleType | None:
 
 
 def _with_llvm(name: str) -> str | None:
-    """Reads MSVC's names too, on any host. It needs Python 3.11."""
+    """Reads MSVC's names too, on any host."""
     try:
         return llvm.demangle(name) if (llvm := _module("pycxxfilt")) else None
     except ValueError:

@@ -66,7 +66,7 @@ def find_build(path: str, scratch: str) -> WasmBuild:
         raise InputError(str(loader), "is no loader of ONNX Runtime (it lacks _OrtCreateSession). Name another build.")
     node = shutil.which("node")
     if node is None:
-        raise InputError(path, "runs under Node.js, and 'node' is not on the PATH. Install Node.js 18 or later.")
+        raise InputError(path, "runs under Node.js, and 'node' is not on the PATH. Install Node.js 26 or later.")
     # Where it lies, a project's package.json would decide what kind of module a .js file is.
     copy = Path(tempfile.mkdtemp(dir=scratch), loader.stem + (".mjs" if b"export default" in script else ".cjs"))
     copy.write_bytes(script)
