@@ -58,8 +58,8 @@ def _family(analysis: Analysis, libraries: dict[Target, list[str]], paths: list[
     items = {file: outline(file, program, lambda macro: False) for file in program.files.values()}
     meetings, reach = Meetings(program, items), Reach(program, items, Rules())
     files = [program.files[path] for path in paths]
-    groups = merging.groups(meetings, files, lambda file: None if file.is_header or reach.side_effects(file) else "")
-    return Family(libraries, meetings, groups)
+    apart = {file for file in files if file.is_header or reach.acts_when_linked(file)}
+    return Family(libraries, meetings, merging.groups(meetings, files, lambda file: None if file in apart else ""))
 
 
 def _read(path: str) -> str:

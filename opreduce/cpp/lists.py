@@ -9,6 +9,7 @@ from opreduce.cpp.tokens import Directive, words_in
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh")
 _FIRST_CALL = re.compile(r"\s*(\w+)\s*\(")
+_ASSERTION = re.compile(r"\bstatic_assert\b[^;]*;")  # a file with no other code only sets macros
 
 
 def is_piece_of(file: File, directive: Directive, included: File, program: Program) -> bool:
@@ -16,7 +17,7 @@ def is_piece_of(file: File, directive: Directive, included: File, program: Progr
     first = _FIRST_CALL.match(included.bare)
     if first and (_is_left_to_includer(first[1], included, program) or first[1] in _defined_before(directive, file)):
         return True
-    if file.is_header:
+    if file.is_header or not _ASSERTION.sub("", text_of(included, program)).strip():
         return False
     is_in_namespace = file.bare.count("{", 0, directive.start) > file.bare.count("}", 0, directive.start)
     if is_in_namespace or not included.path.endswith(_HEADER_SUFFIXES):

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from opreduce.cpp.branches import Branches
 from opreduce.cpp.file import File
 from opreduce.cpp.item import Item, Kind
 from opreduce.cpp.program import Program
@@ -287,4 +288,8 @@ def _has_guard(header: File) -> bool:
     directives = header.source.directives
     if any(one.keyword == "pragma" and one.rest == "once" for one in directives):
         return True
-    return [one.keyword for one in directives[:2]] in (["ifndef", "define"], ["if", "define"])
+    if [one.keyword for one in directives[:2]] not in (["ifndef", "define"], ["if", "define"]):
+        return False
+    # A header may also begin by giving one macro a default.
+    branches = Branches(header.source)
+    return all(branches.at(one.start) for one in directives if one.keyword in ("define", "include"))

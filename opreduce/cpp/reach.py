@@ -123,6 +123,10 @@ class Reach:
         items = [item for item in self.items[file] if not (item.kind is Kind.CALL and self._rules.name_of_call(item))]
         return self._startup.side_effects(items)
 
+    def acts_when_linked(self, file: File) -> bool:
+        """Whether linking the file may do more than offer its exported functions."""
+        return not all(map(self._startup.is_only_exported, self.side_effects(file)))
+
     def _follow(self, item: Item) -> None:
         source = self._index.source_of(item)
         if source and source not in self.kept:

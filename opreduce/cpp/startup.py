@@ -16,11 +16,10 @@ _SCALAR = re.compile(
     r"(?:std::)?(?:bool|char|short|int|long|signed|unsigned|float|double|wchar_t|char\d+_t|byte"
     r"|u?int(?:\d+|ptr|max)_t|s?size_t|ptrdiff_t)"
 )
-# The loader calls these, or looks them up by name.
-_FOR_THE_LOADER = re.compile(
-    r"(?:__attribute__\s*\(|__declspec|\[\[)[^;{}]{0,200}?"
-    r"""\b_*(?:(?:constructor|destructor|used|retain|weak|section|dllexport)_*\b|visibility_*\s*\(\s*"default)"""
-)
+_ATTRIBUTE = r"(?:__attribute__\s*\(|__declspec|\[\[)[^;{}]{0,200}?\b_*"
+# With the first, linking a definition has an effect. With the second, the loader may look it up by name.
+_EFFECTIVE = re.compile(_ATTRIBUTE + r"(?:constructor|destructor|used|retain|weak|section)_*\b")
+_EXPORTING = re.compile(_ATTRIBUTE + r"""(?:dllexport_*\b|visibility_*\s*\(\s*"default)""")
 _MARKING_MACROS = {"EMSCRIPTEN_KEEPALIVE"}  # a system header makes it such an attribute
 _EFFECT = re.compile(
     r"[\w>\])]\s*[({]"  # a call, or a temporary object
@@ -42,9 +41,8 @@ class Startup:
         self._macros_with_effect = mentions.macros_with(_has_effect)
         self._plain: dict[Item, bool] = {}
         self._depth = 0
-        attributes = mentions.macros_with(_FOR_THE_LOADER.search) | _MARKING_MACROS
-        # An attribute on one declaration counts for all of that name.
-        self._marked = {one.name for one in (*index.top_level, *index.members) if _is_marked(one, attributes)}
+        self._effective = self._names_with(_EFFECTIVE, _MARKING_MACROS)
+        self._marked = self._effective | self._names_with(_EXPORTING, set())
 
     def running(self, item: Item) -> list[Item]:
         """The item if it may run code at the start, and those of a class's members that may."""
@@ -63,6 +61,15 @@ class Startup:
     def is_marked(self, item: Item) -> bool:
         """Whether an attribute such as `constructor` or `used` hands the definition to the loader."""
         return item.is_definition and item.name in self._marked
+
+    def is_only_exported(self, item: Item) -> bool:
+        """Whether it is a function that does nothing until another program calls it."""
+        return item.kind is Kind.FUNCTION and item.name not in self._effective
+
+    def _names_with(self, attribute: re.Pattern[str], known_macros: set[str]) -> set[str]:
+        """An attribute on one declaration counts for all of that name."""
+        macros = self._mentions.macros_with(attribute.search) | known_macros
+        return {one.name for one in (*self._index.top_level, *self._index.members) if _has(attribute, one, macros)}
 
     def _runs(self, item: Item) -> bool:
         if item.kind in (Kind.UNKNOWN, Kind.CALL) or self.is_marked(item):
@@ -160,11 +167,11 @@ def _has_effect(value: str) -> bool:
     return bool(_EFFECT.search(_HARMLESS.sub(" ", value)))
 
 
-def _is_marked(item: Item, macros: set[str]) -> bool:
+def _has(attribute: re.Pattern[str], item: Item, macros: set[str]) -> bool:
     """`macros` are those that stand for such an attribute."""
     if item.kind not in (Kind.FUNCTION, Kind.PROTOTYPE, Kind.VARIABLE):
         return False
     has_attribute = "__" in item.head or "[[" in item.head
-    if has_attribute and _FOR_THE_LOADER.search(item.code.partition("{")[0]):
+    if has_attribute and attribute.search(item.code.partition("{")[0]):
         return True
     return not macros.isdisjoint(item.head.split())

@@ -155,10 +155,16 @@ def test_contradictions_stop_the_configure_step(project, config, option, cause):
 
 def test_third_party_libraries_with_the_same_flags_are_merged(project):
     lists, calls = "include_directories(.)\n", []
+    # As in protobuf: this has no guard, and a source may leave its macros defined.
+    once = "#ifndef __has_x\n#define __has_x 0\n#endif\n#ifdef INSIDE\n#error again\n#endif\n#define INSIDE\n"
+    project.write("cmake/external/many/port_def.inc", once + 'static_assert(sizeof(int) > 1, "");\n')
+    project.write("cmake/external/many/port_undef.inc", "#undef INSIDE\n")
     for number in range(8):
         local = "kFirst" if number < 2 else f"k{number}"
         project.write(f"cmake/external/many/part{number}.h", f"#pragma once\nint Part{number}();\n")
-        source = f'#include "part{number}.h"\n#define VALUE {number}\nstatic int {local}() {{ return VALUE; }}\n'
+        source = f'#include "part{number}.h"\n#include "port_def.inc"\n#define VALUE {number}\n'
+        source += f"static int {local}() {{ return VALUE; }}\n"
+        source += f'__attribute__((visibility("default"))) int Exported{number}() {{ return 0; }}\n'
         project.write(f"cmake/external/many/part{number}.cc", source + f"int Part{number}() {{ return {local}(); }}\n")
         lists += f"add_library(part{number} part{number}.cc part{number}.h)\n"
         calls.append(f"Part{number}()")
