@@ -1,3 +1,4 @@
+import importlib
 import random
 import re
 import shlex
@@ -246,8 +247,8 @@ def test_commands_in_the_docs(cli):
 
 def test_real_models_equal_the_generated_reader(path_from_env, monkeypatch):
     root = path_from_env("OPREDUCE_TFLITE_MICRO")
-    monkeypatch.syspath_prepend(root / "tensorflow/lite/python")
-    schema = pytest.importorskip("schema_py_generated")
+    monkeypatch.syspath_prepend(next(root.glob("tensorflow/lite/**/schema_py_generated.py")).parent)
+    schema = importlib.import_module("schema_py_generated")
     builtins = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
     assert shipped_names().builtins.items() <= checkout_names(root).builtins.items()
     paths = sorted(root.rglob("*.tflite"))

@@ -16,6 +16,7 @@ MICRO_RESOLVER = "tensorflow/lite/micro/micro_mutable_op_resolver.h"
 # Where the schema lies in tflite-micro, TensorFlow and LiteRT. Some of these files only include another.
 _SCHEMAS = (
     "tensorflow/lite/schema/schema_generated.h",
+    "tensorflow/lite/micro/schema/schema_generated.h",
     "tensorflow/compiler/mlir/lite/schema/schema_generated.h",
     "tflite/converter/schema/schema_generated.h",
     "tflite/schema/schema_generated.h",
