@@ -13,6 +13,7 @@ FIXTURE = Path(__file__).parent.parent / "fixtures" / "kernel_registrations"
 # The environment's own programs (opreduce, cmake, ninja), whether or not it is activated.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that load the onnxruntime package themselves
+os.environ.setdefault("NODE_PATH", "/usr/share/nodejs")  # Debian's Emscripten has its modules there
 
 
 class Result(NamedTuple):

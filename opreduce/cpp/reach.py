@@ -103,8 +103,13 @@ class Reach:
     def exported(self, file: File) -> list[Item]:
         """The file's definitions that a loader, JavaScript or C code could look up by name."""
         linkable = (item for item in self.items[file] if self._index.is_linkable(item) and "template" not in item.head)
-        free = [item for item in linkable if not self._index.is_member(item)]
+        free = [item for item in linkable if not self._index.is_member(item) and not self._is_own_constant(item)]
         return [item for item in free if self._index.is_global(item) or self._startup.is_marked(item)]
+
+    def _is_own_constant(self, item: Item) -> bool:
+        """A constant has no symbol for other files, unless a declaration says `extern`."""
+        is_constant = item.kind is Kind.VARIABLE and "constexpr" in item.head.split() and not item.has_c_linkage
+        return is_constant and not any("extern" in one.head for one in self._index.named.get(item.name, ()))
 
     def words(self, item: Item) -> set[str]:
         """What the item mentions. A member's name keeps its `.` or `->`."""

@@ -42,7 +42,8 @@ def xnnpack(project):
 struct Gemm : OpKernel { double Compute(const Tensor& input) const override { return Packed(input.value); } };
 ONNX_OPERATOR_KERNEL_EX(Gemm, kOnnxDomain, 13, kXnnpackExecutionProvider, KernelDefBuilder(), Gemm);"""
     add_kernel(project, "xnnpack", "MatMul", 13, "double Doubled(double);", "Doubled(x)", dropped)
-    add_kernel(project, "xnnpack", "Conv", 11, "double Padded(double);", "Padded(x)")
+    add_kernel(project, "xnnpack", "Conv", 11, "double Padded(double);", "Padded(x + kMargin)")
+    project.edit("xnnpack_conv.cc", "namespace onnxruntime {", "constexpr int kMargin = 1;\nnamespace onnxruntime {")
     write_function(project, f"{XNNPACK}/doubled.cc", "double Doubled(double x) { return 2 * x; }")
     write_function(project, f"{XNNPACK}/packed.cc", "double Packed(double x) { return x; }")
     write_function(project, "onnxruntime/core/framework/padded.cc", "double Padded(double x) { return x; }")
