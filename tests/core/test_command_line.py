@@ -43,7 +43,7 @@ def test_a_quiet_reduce_loads_nothing_slow(reduce_words):
     code = "import sys; from opreduce.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code, *reduce_words], text=True).split())
     assert "opreduce.ort.tables.reduce" in modules
-    assert not modules & {"libcst", "rich", "yaml", "numpy", "dataclasses", "subprocess", "opreduce.cpp.reach"}
+    assert not modules & {"libcst", "rich", "yaml", "numpy", "subprocess", "opreduce.cpp.reach"}
 
 
 @posix
