@@ -92,6 +92,13 @@ def test_emscripten(misjudged):
     assert misjudged.command(node, misjudged.folder / "onnxruntime_webassembly.js", "MatMul", "float", "3") == "31\n"
 
 
+def test_emscripten_s_static_libraries_are_checked_by_a_probe(misjudged):
+    options = toolchains.emscripten()
+    misjudged.append_to_cmake("set_property(TARGET runner PROPERTY EXCLUDE_FROM_ALL ON)")
+    build_and_repair(misjudged, *options, "onnxruntime_BUILD_SHARED_LIB=OFF")
+    assert "the link of opreduce_probe lacked" in misjudged.output
+
+
 def test_mingw(misjudged, wine):
     with_unmergeable_file(misjudged)
     with_file_against_precompiling(misjudged)
