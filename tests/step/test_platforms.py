@@ -16,6 +16,14 @@ MATMUL = "ai.onnx;13;MatMul"
 FRAMEWORK = "onnxruntime/core/framework"
 UNUSED = {"conv.cc", "debug_dump.cc", "text.cc"}
 PICKY = 'static_assert(__INCLUDE_LEVEL__ == 0, "not with others");'
+# As in the runtime, nothing makes this again once it is there.
+BUNDLE = """
+set(bundle "${CMAKE_BINARY_DIR}/bundle.a")
+add_custom_command(OUTPUT "${bundle}" COMMAND "${CMAKE_COMMAND}" -E copy libonnxruntime_framework.a bundle.a)
+add_custom_target(bundling_target ALL DEPENDS "${bundle}")
+add_dependencies(bundling_target onnxruntime_framework)
+add_library(onnxruntime_webassembly STATIC IMPORTED GLOBAL)
+set_target_properties(onnxruntime_webassembly PROPERTIES IMPORTED_LOCATION "${bundle}")"""
 # The real script's way to run CMake.
 RUN_SUBPROCESS = """
 def run_subprocess(args, cwd=None, env=None):
@@ -95,8 +103,14 @@ def test_emscripten(misjudged):
 def test_emscripten_s_static_libraries_are_checked_by_a_probe(misjudged):
     options = toolchains.emscripten()
     misjudged.append_to_cmake("set_property(TARGET runner PROPERTY EXCLUDE_FROM_ALL ON)")
+    misjudged.append_to_cmake(BUNDLE)
     build_and_repair(misjudged, *options, "onnxruntime_BUILD_SHARED_LIB=OFF")
     assert "the link of opreduce_probe lacked" in misjudged.output
+    assert b"_Z5Innerd" in (misjudged.folder / "bundle.a").read_bytes()
+    misjudged.edit("inner.cc", "double Inner(", 'extern "C" { int opreduce_is_new = 1; }\ndouble Inner(')
+    misjudged.edit("inner.cc", "v * 10", "v * opreduce_is_new")
+    misjudged.build()
+    assert b"opreduce_is_new" in (misjudged.folder / "bundle.a").read_bytes()
 
 
 def test_mingw(misjudged, wine):

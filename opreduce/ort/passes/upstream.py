@@ -10,7 +10,10 @@ from opreduce.ort.upstream import SITE_PREFIX
 CORE_LIBRARY = re.compile(r"onnxruntime_[a-z]+")
 # Without one of these targets, the build counts as a static one, which keeps more.
 SHARED_LIBRARY = "onnxruntime"
-SHIPPED = (SHARED_LIBRARY, "onnxruntime_webassembly")
+WASM_LIBRARY = "onnxruntime_webassembly"
+SHIPPED = (SHARED_LIBRARY, WASM_LIBRARY)
+# Makes WebAssembly's static library. Without it, that library may predate a repair, and then fails the user's link.
+BUNDLER = "bundling_target"
 # What a static build's user must link too. Without it, the check of a static build puts back what is not ours.
 EXTERNAL_LIBRARIES = "onnxruntime_EXTERNAL_LIBRARIES"
 # Other providers' libraries. One that is not recognised is analysed as any other user of the core.

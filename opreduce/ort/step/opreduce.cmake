@@ -25,6 +25,17 @@ if(opreduce_skip_flatc)
   set(FLATBUFFERS_BUILD_FLATC OFF CACHE BOOL "")
 endif()
 
+# The runtime bundles WebAssembly's static library once, and never again. It must follow each change and repair.
+function(opreduce_bundle_after_probe bundle bundler)
+  if(TARGET "${bundle}" AND TARGET "${bundler}")
+    get_property(archive TARGET "${bundle}" PROPERTY IMPORTED_LOCATION)
+    get_property(is_generated SOURCE "${archive}" PROPERTY GENERATED)
+    if(is_generated)
+      add_custom_command(OUTPUT "${archive}" APPEND DEPENDS opreduce_probe)
+    endif()
+  endif()
+endfunction()
+
 set(opreduce_module opreduce.cli.configure)
 set(opreduce_described_variables onnxruntime_EXTERNAL_LIBRARIES)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from opreduce.cmake import products
+from opreduce.cmake import products, script
 from opreduce.cmake.description import Build
 from opreduce.cmake.sources import Sources
 from opreduce.cmake.step import Compiled, repair_summary
@@ -46,6 +46,8 @@ def plan_sources(runtime: Runtime, folder: str) -> Planned:
     if runtime.build.library is None or runtime.build.framework:
         edit, probe = products.probe(runtime.build, _static_libraries(runtime), runtime.exports, folder)
         edits, commands = [*edits, edit], [*commands, *probe]
+        if upstream.BUNDLER in runtime.build.targets:
+            commands.append(script.call("opreduce_bundle_after_probe", upstream.WASM_LIBRARY, upstream.BUNDLER))
     files = [_with_ops(runtime, *found) for found in sources.source_decisions(runtime.name_of)]
     for one in (runtime, *runtime.modules):
         files += (_with_ops(one, one.program.files[path], one.decision(path, one.name_of)) for path in one.optional)
