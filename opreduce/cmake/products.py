@@ -9,7 +9,7 @@ from opreduce.cmake.scripts import link
 from opreduce.cmake.toolchain import ELF, WASM
 from opreduce.core.plan import Edit
 
-_PROBE = "opreduce_probe"
+PROBE_TARGET = "opreduce_probe"
 
 
 def link_commands(build: Build, edited: set[Target], *, has_dead_references: bool) -> Iterator[str]:
@@ -47,10 +47,10 @@ def probe(build: Build, libraries: Iterable[str], exports: Iterable[str], folder
     undefined = [f"LINKER:{option}{name}" for name in sorted(exports)]
     group = ["-Wl,--start-group", *libraries, "-Wl,--end-group"]
     commands = [
-        script.call("add_executable", _PROBE, script.path(source)),
-        script.call("target_link_options", _PROBE, "PRIVATE", *undefined),
-        script.call("target_link_libraries", _PROBE, "PRIVATE", *group),
-        *_repair(build, _PROBE, link.PROBE),
+        script.call("add_executable", PROBE_TARGET, script.path(source)),
+        script.call("target_link_options", PROBE_TARGET, "PRIVATE", *undefined),
+        script.call("target_link_libraries", PROBE_TARGET, "PRIVATE", *group),
+        *_repair(build, PROBE_TARGET, link.PROBE),
     ]
     return Edit(source, b"int main() { return 0; }\n"), commands
 
@@ -67,10 +67,10 @@ def _whole_probe(build: Build, libraries: list[str], source: str) -> list[str]:
     archives = [one.name for one in own if one.properties["TYPE"] == "STATIC_LIBRARY"]
     whole = ["LINKER:" + build.toolchain.take_whole.format(f"$<TARGET_FILE:{name}>") for name in archives]
     commands = [
-        script.call("opreduce_add_whole_probe", _PROBE, script.path(source), *whole),
-        script.call("target_link_libraries", _PROBE, "PRIVATE", *libraries),
-        *_repair(build, _PROBE, link.WHOLE),
+        script.call("opreduce_add_whole_probe", PROBE_TARGET, script.path(source), *whole),
+        script.call("target_link_libraries", PROBE_TARGET, "PRIVATE", *libraries),
+        *_repair(build, PROBE_TARGET, link.WHOLE),
     ]
     if build.framework:  # it must be put together from the libraries as repaired
-        commands.append(script.call("add_dependencies", build.framework.name, _PROBE))
+        commands.append(script.call("add_dependencies", build.framework.name, PROBE_TARGET))
     return commands

@@ -47,7 +47,7 @@ def plan_sources(runtime: Runtime, folder: str) -> Planned:
         edit, probe = products.probe(runtime.build, _static_libraries(runtime), runtime.exports, folder)
         edits, commands = [*edits, edit], [*commands, *probe]
         if upstream.BUNDLER in runtime.build.targets:
-            commands.append(script.call("opreduce_bundle_after_probe", upstream.WASM_LIBRARY, upstream.BUNDLER))
+            commands.append(script.call("opreduce_bundle_after", upstream.WASM_LIBRARY, products.PROBE_TARGET))
     files = [_with_ops(runtime, *found) for found in sources.source_decisions(runtime.name_of)]
     for one in (runtime, *runtime.modules):
         files += (_with_ops(one, one.program.files[path], one.decision(path, one.name_of)) for path in one.optional)
